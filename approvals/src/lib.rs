@@ -1,0 +1,1 @@
+//! Approval states and webhook delivery.

@@ -1,0 +1,1 @@
+//! The REST API: identity, tenants, policy versions and bundles.

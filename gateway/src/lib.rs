@@ -1,0 +1,1 @@
+//! The data plane: listener, upstreams, holds and spool.

@@ -1,0 +1,1 @@
+//! The wire formats, and the request, reply and stream passes over them.

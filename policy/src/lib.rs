@@ -1,0 +1,1 @@
+//! Policy documents: parse, validate, compile, decide.

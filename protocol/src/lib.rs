@@ -1,0 +1,1 @@
+//! What the gateway and the control plane say to each other.

@@ -1,0 +1,1 @@
+//! The flight recorder: event log and search.

@@ -1,0 +1,43 @@
+//! What a scan reports.
+
+use std::ops::Range;
+
+use crate::{Kind, KindSet};
+
+/// One sensitive value. The findings of one text are in order and never overlap.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    /// Byte offsets into the original text.
+    pub span: Range<usize>,
+    /// The most specific kind that matched here.
+    pub kind: Kind,
+    /// Every kind that matched here, `kind` included. The strictest action among them applies.
+    pub kinds: KindSet,
+    /// From 0 to 1.
+    pub confidence: f32,
+    /// Recognised only through a nearby word or key, so other occurrences have to be searched for.
+    pub by_context: bool,
+    /// The value as the normalised view read it, where that differs from the original spelling.
+    pub decoded: Option<Box<str>>,
+}
+
+impl Finding {
+    /// The value as it was detected, given the text that was scanned.
+    pub fn value<'a>(&'a self, text: &'a str) -> &'a str {
+        self.decoded.as_deref().unwrap_or(&text[self.span.clone()])
+    }
+}
+
+/// The result of scanning one text. Reuse one across texts to keep its allocations.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Scan {
+    pub findings: Vec<Finding>,
+    /// Runs of invisible tag characters, in order. They are always removed. A finding may lie inside or across them.
+    pub hidden: Vec<Range<usize>>,
+}
+
+impl Scan {
+    pub fn is_empty(&self) -> bool {
+        self.findings.is_empty() && self.hidden.is_empty()
+    }
+}
