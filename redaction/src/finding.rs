@@ -37,6 +37,11 @@ pub struct Scan {
 }
 
 impl Scan {
+    pub fn clear(&mut self) {
+        self.findings.clear();
+        self.hidden.clear();
+    }
+
     pub fn is_empty(&self) -> bool {
         self.findings.is_empty() && self.hidden.is_empty()
     }

@@ -1,7 +1,26 @@
 //! Finds, replaces and restores sensitive values in text. No I/O, no async.
 
+mod ascii;
+mod canonical;
+mod detect;
 mod finding;
 mod kind;
+mod placeholder;
+mod recur;
+mod rewrite;
+mod scanner;
+mod scrub;
+mod stream;
+mod vault;
+mod view;
 
+pub use canonical::canonical;
 pub use finding::{Finding, Scan};
 pub use kind::{Class, Kind, KindSet};
+pub use placeholder::{Mention, bare_mention, is_kind_name, mentions, placeholder};
+pub use recur::KnownValues;
+pub use rewrite::{Edit, apply, apply_into, mask, masks, untangle};
+pub use scanner::{Context, Scanner};
+pub use scrub::Scrubbed;
+pub use stream::{HoldBack, Settled};
+pub use vault::{Entry, Lookup, Sighting, Vault, VaultFull};

@@ -1,0 +1,64 @@
+//! Sets of bytes, each tested with one table look-up.
+
+pub(crate) struct ByteSet([bool; 256]);
+
+impl ByteSet {
+    pub const fn of(bytes: &str) -> ByteSet {
+        Self::of_bytes(bytes.as_bytes())
+    }
+
+    pub const fn of_bytes(bytes: &[u8]) -> ByteSet {
+        ByteSet([false; 256]).and_bytes(bytes)
+    }
+
+    pub const fn and(&self, more: &str) -> ByteSet {
+        self.and_bytes(more.as_bytes())
+    }
+
+    const fn and_bytes(&self, more: &[u8]) -> ByteSet {
+        let (mut set, mut index) = (self.0, 0);
+        while index < more.len() {
+            set[more[index] as usize] = true;
+            index += 1;
+        }
+        ByteSet(set)
+    }
+
+    pub const fn complement(&self) -> ByteSet {
+        let (mut set, mut index) = (self.0, 0);
+        while index < set.len() {
+            set[index] = !set[index];
+            index += 1;
+        }
+        ByteSet(set)
+    }
+
+    pub fn has(&self, byte: u8) -> bool {
+        self.0[usize::from(byte)]
+    }
+
+    pub fn has_all(&self, text: &str) -> bool {
+        text.bytes().all(|byte| self.has(byte))
+    }
+
+    pub fn count(&self, text: &str) -> usize {
+        text.bytes().filter(|&byte| self.has(byte)).count()
+    }
+
+    pub fn occurs_in(&self, text: &str) -> bool {
+        text.bytes().any(|byte| self.has(byte))
+    }
+}
+
+pub(crate) static BLANK: ByteSet = ByteSet::of(" \t");
+pub(crate) static DIGIT: ByteSet = ByteSet::of("0123456789");
+pub(crate) static HEX: ByteSet = DIGIT.and("abcdefABCDEF");
+pub(crate) static LOWER: ByteSet = ByteSet::of("abcdefghijklmnopqrstuvwxyz");
+pub(crate) static UPPER: ByteSet = ByteSet::of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+pub(crate) static ALPHA: ByteSet = LOWER.and("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+pub(crate) static ALNUM: ByteSet = ALPHA.and("0123456789");
+pub(crate) static IDENTIFIER: ByteSet = ALNUM.and("_");
+pub(crate) static BASE64: ByteSet = ALNUM.and("+/=");
+pub(crate) static BASE64_URL: ByteSet = ALNUM.and("-_");
+/// The bytes of a bearer token (RFC 6750), but for the dot, which may also end a sentence.
+pub(crate) static TOKEN: ByteSet = BASE64_URL.and("+/=~");

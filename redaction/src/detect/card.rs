@@ -1,0 +1,109 @@
+//! Payment card numbers.
+
+use std::ops::RangeInclusive;
+
+use super::cue::{Cue, Words};
+use super::number::{Number, Reading, digit_values, passes_luhn, stops_at};
+use super::{Match, Text};
+use crate::Kind;
+use crate::ascii::{ALNUM, DIGIT};
+
+/// The first four digits, and the lengths in use.
+const ISSUERS: &[(RangeInclusive<u32>, &[usize])] = &[
+    (2200..=2204, &[16]),         // Mir
+    (2221..=2720, &[16]),         // Mastercard
+    (3000..=3059, &[14, 16]),     // Diners Club
+    (3400..=3499, &[15]),         // American Express
+    (3528..=3589, &[16]),         // JCB
+    (3600..=3699, &[14, 16]),     // Diners Club
+    (3700..=3799, &[15]),         // American Express
+    (3800..=3999, &[14]),         // Diners Club
+    (4000..=4999, &[13, 16, 19]), // Visa
+    (5018..=5020, MAESTRO),
+    (5038..=5038, MAESTRO),
+    (5060..=5089, &[16]), // Verve, Elo, RuPay
+    (5100..=5599, &[16]), // Mastercard
+    (5893..=5893, MAESTRO),
+    (6011..=6011, &[16, 19]),         // Discover
+    (6060..=6089, &[16]),             // RuPay, Hipercard
+    (6200..=6299, &[16, 17, 18, 19]), // UnionPay
+    (6304..=6304, MAESTRO),
+    (6360..=6399, &[16]),     // Elo, InstaPayment
+    (6440..=6599, &[16, 19]), // Discover, RuPay
+    (6759..=6763, MAESTRO),
+    (9792..=9792, &[16]), // Troy
+];
+const MAESTRO: &[usize] = &[12, 13, 14, 15, 16, 17, 18, 19];
+
+static CUE: Cue = Cue {
+    words: Words(&[
+        "amex",
+        "card",
+        "cardnum*",
+        "cards",
+        "carta",
+        "carte",
+        "cartao",
+        "cc",
+        "ccn",
+        "ccnum*",
+        "credit",
+        "creditcard*",
+        "debit",
+        "diners",
+        "jcb",
+        "kaart*",
+        "kart*",
+        "kort*",
+        "kreditkart*",
+        "maestro",
+        "mastercard",
+        "pan",
+        "tarjeta*",
+        "unionpay",
+        "visa",
+    ]),
+    fragments: &["artão", "карт", "Карт", "卡", "カード", "카드"],
+    reach: 6,
+};
+
+pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
+    let start = number.start;
+    if matches!(text.before(start, 1), b'.' | b'-') && ALNUM.has(text.before(start, 2)) && !CUE.precedes(text, start) {
+        return None;
+    }
+    number.readings().take_while(|reading| reading.digits >= 12).find_map(|reading| {
+        let plausible = (reading.is_separated_by(b' ') || reading.is_separated_by(b'-') || reading.lengths == [4; 4])
+            && reading.lengths[0] >= 4
+            && stops_at(text, reading.end)
+            && passes_luhn(reading.values(text))
+            && reading.prefix(text, 4) != 0;
+        if !plausible {
+            None
+        } else if is_issued(text, &reading) && is_printed_layout(&reading) && !continues_a_row(text, number, &reading) {
+            Some(Match::by_shape(Kind::CARD, start..reading.end, 0.95))
+        } else {
+            CUE.precedes(text, start).then(|| Match::by_context(Kind::CARD, start..reading.end, 0.8))
+        }
+    })
+}
+
+fn is_issued(text: &Text<'_>, reading: &Reading<'_>) -> bool {
+    let prefix = reading.prefix(text, 4);
+    ISSUERS.iter().any(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&reading.digits))
+}
+
+fn is_printed_layout(reading: &Reading<'_>) -> bool {
+    matches!(reading.lengths, [_] | [4, 4, 4 | 5] | [4, 4, 4, 1..=4] | [4, 4, 4, 4, 1..=3] | [4, 6, 4 | 5] | [6, 13])
+}
+
+/// In a row of four-digit numbers one window in ten passes the checksum. A card may follow a card, though.
+fn continues_a_row(text: &Text<'_>, number: &Number, reading: &Reading<'_>) -> bool {
+    if number.joined_by.is_none() || reading.lengths.len() == 1 {
+        return false;
+    }
+    let gap = number.start - 1;
+    let before = text.behind(gap, 19).as_bytes();
+    let follows_card = digit_values(before).count() == 16 && passes_luhn(digit_values(before));
+    gap - text.run_back(gap, 5, &DIGIT) == 4 && !follows_card
+}

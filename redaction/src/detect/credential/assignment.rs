@@ -1,0 +1,181 @@
+//! A literal assigned to a telling name: `password = "…"`, `api_key: …`, or a JSON string under such a key.
+
+use std::ops::Range;
+
+use super::authorization;
+use super::literal::{self, UNQUOTED};
+use super::name::{self, NUMBERING, Names};
+use crate::Kind;
+use crate::ascii::{BASE64, BLANK, ByteSet, DIGIT, IDENTIFIER, LOWER};
+use crate::detect::{Match, Text, is_letter};
+
+/// As much of a value as decides whether it is a secret.
+const HEAD_LEN: usize = 128;
+
+static NAME: ByteSet = IDENTIFIER.and("-");
+static AFTER_NAME: ByteSet = ByteSet::of(" \t\"'`\\]*");
+static ONE_LINE: ByteSet = ByteSet::of("\r\n").complement();
+
+struct Value {
+    /// The value, or its head.
+    span: Range<usize>,
+    spelling: Spelling,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Spelling {
+    Quoted,
+    /// `NAME=value`, as in a shell, a query or a connection string.
+    Setting,
+    /// Unquoted, where a variable or a type could stand just as well.
+    Bare,
+}
+
+/// `operator` is a `:` or a `=`.
+#[inline]
+pub(in crate::detect) fn find(text: &Text<'_>, operator: usize) -> Option<Match> {
+    let name_end = text.run_back(text.run_back(operator, 24, &AFTER_NAME), 4, &NUMBERING);
+    name::may_tell(&text.bytes()[..name_end]).then(|| read(text, name_end, operator)).flatten()
+}
+
+fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
+    let name = text.slice(text.after_escape(text.run_back(name_end, name::MAX_LEN, &NAME))..name_end);
+    let names = name::classify(name).filter(|&names| is_wanted(text, names))?;
+    let start = after_operator(text, operator)?;
+    let quote = opening_quote(text, start);
+    if names == Names::Authorization {
+        return authorization::in_header(text, quote.map_or(start, |quote| quote.end));
+    }
+    let value = match quote {
+        Some(quote) => quoted(text, quote),
+        None => {
+            let span = unquoted(text, start);
+            let is_argument = matches!(text.at(span.end), b',' | b')') && LOWER.occurs_in(name);
+            let is_setting = text.at(operator) == b'=' && start == operator + 1 && !is_argument;
+            Value { span, spelling: if is_setting { Spelling::Setting } else { Spelling::Bare } }
+        }
+    };
+    judge(text, names, value)
+}
+
+/// The whole text is the value of its JSON key.
+#[inline]
+pub(in crate::detect) fn under_key(text: &Text<'_>) -> Option<Match> {
+    let key = text.context.key?;
+    let key = &key[..key.bytes().rposition(|byte| !NUMBERING.has(byte))? + 1];
+    if key.len() > name::MAX_LEN || !name::may_tell(key.as_bytes()) {
+        return None;
+    }
+    match name::classify(key).filter(|&names| is_wanted(text, names))? {
+        Names::Authorization => authorization::in_header(text, 0),
+        names => judge(text, names, Value { span: 0..text.run(0, HEAD_LEN, &ONE_LINE), spelling: Spelling::Quoted }),
+    }
+}
+
+fn is_wanted(text: &Text<'_>, names: Names) -> bool {
+    !text.context.model_written || matches!(names, Names::Authorization | Names::CloudKey)
+}
+
+/// Where the value starts, after `=`, `:`, `:=`, `=>` or `: str =`.
+fn after_operator(text: &Text<'_>, operator: usize) -> Option<usize> {
+    let after = match (text.at(operator), text.at(operator + 1)) {
+        (b'=', b'=') | (b':', b':') => return None,
+        (b':', b'=') | (b'=', b'>') => operator + 2,
+        _ => text.skip(operator + 1, "** ").unwrap_or(operator + 1),
+    };
+    let start = text.run(after, 24, &BLANK);
+    // In `PASSWORD= ./run` the value is empty.
+    if text.at(operator) == b'='
+        && start > after
+        && after == operator + 1
+        && !BLANK.has(text.before(operator, 1))
+        && opening_quote(text, start).is_none()
+    {
+        return None;
+    }
+    Some(["str = ", "&str = ", "string = "].iter().find_map(|typed| text.skip_any_case(start, typed)).unwrap_or(start))
+}
+
+/// A quote, with the backslash that escapes it inside another string.
+fn opening_quote(text: &Text<'_>, at: usize) -> Option<Range<usize>> {
+    let (start, quote) = match text.at(at) {
+        b'\\' => (at, at + 1),
+        b'b' | b'r' | b'f' | b'u' => (at + 1, at + 1),
+        _ => (at, at),
+    };
+    matches!(text.at(quote), b'"' | b'\'' | b'`').then_some(start..quote + 1)
+}
+
+fn quoted(text: &Text<'_>, quote: Range<usize>) -> Value {
+    let (start, quote) = (quote.end, text.slice(quote));
+    let mut end = start;
+    while end - start < HEAD_LEN && !text.is_end(end) && ONE_LINE.has(text.at(end)) {
+        if text.skip(end, quote).is_some() {
+            return Value { span: start..end, spelling: Spelling::Quoted };
+        }
+        end += if text.at(end) == b'\\' { 2 } else { 1 };
+    }
+    // Very long, cut short, or the end of a string such as `"Password: "`.
+    Value { span: unquoted(text, start), spelling: Spelling::Bare }
+}
+
+/// Up to white space, the next setting or the next tag, less closing punctuation.
+fn unquoted(text: &Text<'_>, start: usize) -> Range<usize> {
+    let mut end = start;
+    while end - start < HEAD_LEN {
+        let c = text.char_at(end);
+        let ends_value = match c {
+            '&' | ';' | ',' => text.at(text.run(end + 1, 32, &NAME)) == b'=',
+            '<' => text.at(end + 1) == b'/',
+            _ => !(c.is_ascii() && UNQUOTED.has(c as u8) || is_letter(c)),
+        };
+        if ends_value {
+            let value = text.slice(start..end);
+            let closers = |c| match c {
+                ')' => !value.contains('('),
+                '}' => !value.contains('{'),
+                ']' => !value.contains('['),
+                '.' => !value.ends_with("..."),
+                _ => matches!(c, ',' | ';' | ':'),
+            };
+            return start..start + value.trim_end_matches(closers).len();
+        }
+        end += c.len_utf8();
+    }
+    start..end
+}
+
+fn judge(text: &Text<'_>, names: Names, Value { span, spelling }: Value) -> Option<Match> {
+    let value = text.slice(span.clone());
+    if value.len() < 4 || spelling != Spelling::Quoted && literal::is_expression(value) {
+        return None;
+    }
+    let is_cloud_key = names == Names::CloudKey && matches!(value.len(), 40 | 44 | 88) && BASE64.has_all(value);
+    let is_secret = match names {
+        _ if text.context.model_written && !is_cloud_key => false,
+        Names::Password => is_password(text, value, span.end, spelling),
+        _ => value.len() >= 8 && (is_cloud_key || !literal::is_location(value)) && literal::is_generated(value),
+    };
+    if !is_secret || literal::is_stand_in(value) {
+        return None;
+    }
+    let end = span.start + value.len();
+    let end = if span.len() >= HEAD_LEN { text.run(end, usize::MAX, &UNQUOTED) } else { end };
+    Some(Match::by_context(if is_cloud_key { Kind::API_KEY } else { Kind::PASSWORD }, span.start..end, 0.8))
+}
+
+fn is_password(text: &Text<'_>, value: &str, end: usize, spelling: Spelling) -> bool {
+    let is_name = NAME.has_all(value) && !DIGIT.occurs_in(value);
+    let is_literal = match spelling {
+        Spelling::Quoted => true,
+        _ if literal::is_random(value) => true,
+        Spelling::Setting => !(is_name && value.contains('_')),
+        Spelling::Bare if is_name => value.matches('-').count() >= 2,
+        Spelling::Bare => {
+            let is_operand = IDENTIFIER.has_all(value) && matches!(text.at(end), b';' | b')');
+            let is_type = !DIGIT.occurs_in(value) && IDENTIFIER.has_all(value.trim_end_matches(['?', '*', '>']));
+            value.len() >= 6 && !is_operand && !is_type
+        }
+    };
+    is_literal && !literal::is_wording(value) && !literal::is_location(value)
+}

@@ -1,0 +1,213 @@
+//! Tells a real secret from what stands in its place: references, code, dummies and masks.
+
+use crate::ascii::{ALPHA, ByteSet, DIGIT, HEX, IDENTIFIER, LOWER, UPPER};
+use crate::detect::cue::{Words, words_backwards};
+
+pub(super) static UNQUOTED: ByteSet = IDENTIFIER.and("!#$%&()*+,-./:;<=>?@[]^{|}~");
+static PATH: ByteSet = IDENTIFIER.and(".:");
+
+/// One of these anywhere marks a dummy.
+static DUMMY_MARKS: Words = Words(&[
+    "changeme*",
+    "dummy",
+    "example*",
+    "fake",
+    "placeholder",
+    "redacted",
+    "replace",
+    "replaceme",
+    "xxxx*",
+    "your*",
+]);
+
+/// A value made of nothing but these, and a counting number, is a dummy.
+static DUMMY_WORDS: Words = Words(&[
+    "a",
+    "abc",
+    "abcd",
+    "abcdef",
+    "access",
+    "admin",
+    "api",
+    "apikey",
+    "auth",
+    "bad",
+    "bar",
+    "baz",
+    "bearer",
+    "change",
+    "changeit",
+    "client",
+    "current",
+    "db",
+    "default",
+    "demo",
+    "dev",
+    "empty",
+    "false",
+    "foo",
+    "foobar",
+    "guest",
+    "here",
+    "hidden",
+    "incorrect",
+    "insert",
+    "invalid",
+    "it",
+    "key",
+    "masked",
+    "me",
+    "mock",
+    "my",
+    "mypass*",
+    "mysecret*",
+    "mysql",
+    "new",
+    "newpass*",
+    "nil",
+    "no",
+    "none",
+    "not",
+    "null",
+    "old",
+    "oldpass*",
+    "optional",
+    "pass",
+    "passphrase",
+    "passwd",
+    "password",
+    "passwort",
+    "postgres",
+    "pw",
+    "pwd",
+    "refresh",
+    "required",
+    "root",
+    "sample",
+    "secret",
+    "set",
+    "sk",
+    "some",
+    "str",
+    "string",
+    "tbd",
+    "test",
+    "testing",
+    "testpass*",
+    "the",
+    "todo",
+    "token",
+    "true",
+    "undefined",
+    "unset",
+    "user",
+    "username",
+    "value",
+    "wrong",
+    "wrongpass*",
+    "x",
+    "xx",
+    "xxx",
+    "xyz",
+    "yes",
+]);
+
+static SENTENCE_WORDS: Words = Words(&[
+    "a", "and", "be", "enter", "for", "in", "is", "must", "not", "of", "or", "pass*", "please", "the", "to", "with",
+]);
+
+/// A variable reference, a template, a mask, a placeholder or an evident dummy.
+pub(super) fn is_stand_in(value: &str) -> bool {
+    is_reference(value) || is_dummy(value)
+}
+
+fn is_reference(value: &str) -> bool {
+    let is_name = |name: &str| IDENTIFIER.has_all(name) && !(DIGIT.occurs_in(name) && is_mixed_case(name));
+    let enclosed = match value.as_bytes() {
+        [b'<', .., b'>'] | [b'{', .., b'}'] | [b'[', .., b']'] | [b'%', .., b'%'] | [b'+', .., b'+'] => true,
+        [b'_', b'_', .., b'_', b'_'] | [b'%', b'(', ..] | [b'#' | b'%', b'{', ..] | [b'<', b'%' | b'?', ..] => true,
+        [b'$', ..] => is_name(&value[1..]) || value[1..].starts_with("env:"),
+        [b'%', _] => true,
+        _ => false,
+    };
+    let has_markers = value.bytes().any(|byte| matches!(byte, b'{' | b'(' | b'[' | b';'))
+        && ["${", "$(", "{{", "{}", "&lt;", "[REDACTED", "ENC["].iter().any(|marker| value.contains(marker));
+    let has_field = |open: char, close: char| {
+        let inside = value.split_once(open).and_then(|(_, rest)| rest.split_once(close));
+        inside.is_some_and(|(name, _)| name.len() > 1 && is_name(&name.replace(['\\', '.'], "")))
+    };
+    enclosed || has_markers || has_field('<', '>') || has_field('{', '}')
+}
+
+fn is_marked_dummy(value: &str) -> bool {
+    value.contains("EXAMPLE") || !is_random(value) && DUMMY_MARKS.occur_in(value)
+}
+
+fn is_dummy(value: &str) -> bool {
+    let counts = || {
+        value.bytes().filter(u8::is_ascii_digit).zip(b"1234567890".iter().cycle()).all(|(digit, &next)| digit == next)
+    };
+    let is_elided = value.ends_with("...") || value.contains("***");
+    let is_filler = value.chars().all(|c| value.starts_with(c));
+    is_elided
+        || is_filler
+        || counts() && words_backwards(value).all(|word| DUMMY_WORDS.has(word))
+        || is_marked_dummy(value)
+}
+
+/// A path or a URL says where a secret is kept.
+pub(super) fn is_location(value: &str) -> bool {
+    let is_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start)) && !is_random(value);
+    is_path || value.contains("://") || value.starts_with("arn:") || value.get(1..3) == Some(":\\")
+}
+
+/// A label or a message, as opposed to a passphrase.
+pub(super) fn is_wording(value: &str) -> bool {
+    let is_sentence = value.contains(' ')
+        && (SENTENCE_WORDS.occur_in(value)
+            || value.starts_with([' ', ',', ')', ';'])
+            || value.ends_with(' ')
+            || !DIGIT.occurs_in(value) && !value.starts_with(|c: char| c.is_ascii_lowercase()));
+    let is_constant =
+        value.contains('_') && IDENTIFIER.has_all(value) && !LOWER.occurs_in(value) && !DIGIT.occurs_in(value);
+    is_sentence || is_constant || !value.is_ascii() && !DIGIT.occurs_in(value)
+}
+
+/// Whether an unquoted value reads as an expression: a call, an index, a generic type or a path of names.
+pub(super) fn is_expression(value: &str) -> bool {
+    let operand = value.trim_start_matches(['&', '*', '!', '$', '@', '(', '[', '{', '-', ':', '|', '<']);
+    let (path, rest) = operand.split_at(operand.bytes().take_while(|&byte| PATH.has(byte)).count());
+    let is_named = path.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && !is_random(path);
+    let is_applied =
+        ["(", "[", "<", "{", "!(", "![", "?.", "->", "|"].iter().any(|operator| rest.starts_with(operator));
+    let has_members =
+        path.split(['.', ':']).skip(1).any(|member| member.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_'));
+    operand.is_empty()
+        || is_named
+            && (is_applied || has_members || operand.len() < value.len() && rest.is_empty() && !DIGIT.occurs_in(path))
+}
+
+/// Whether a machine could have made this, as opposed to a person naming something.
+pub(super) fn is_generated(value: &str) -> bool {
+    let digits = DIGIT.count(value);
+    let is_one_word = !value.contains(['-', '_', '.', '/']);
+    let has_long_word =
+        value.split(['-', '_']).any(|word| word.len() >= 20 && ALPHA.has_all(word) && !is_mixed_case(word));
+    let has_digits = digits >= 3 || digits > 0 && is_one_word && !value.starts_with(|c: char| c.is_ascii_uppercase());
+    !value.contains(' ')
+        && (is_random(value) || has_long_word || has_digits && ALPHA.occurs_in(value) && !is_expression(value))
+}
+
+/// Letter case and digits alternate far more often in random text than in names.
+pub(super) fn is_random(value: &str) -> bool {
+    let is_change = |pair: &[u8]| match (pair[0], pair[1]) {
+        (b'a'..=b'z', b'A'..=b'Z') => true,
+        (first, second) => DIGIT.has(first) && ALPHA.has(second) || ALPHA.has(first) && DIGIT.has(second),
+    };
+    let changes = value.as_bytes().windows(2).filter(|pair| is_change(pair)).count();
+    changes >= 4 && changes * 4 >= value.len() || value.len() >= 24 && HEX.has_all(value)
+}
+
+pub(super) fn is_mixed_case(value: &str) -> bool {
+    LOWER.occurs_in(value) && UPPER.occurs_in(value)
+}

@@ -1,0 +1,32 @@
+//! The detectors of credentials.
+
+pub(super) mod assignment;
+pub(super) mod authorization;
+pub(super) mod jwt;
+mod literal;
+mod name;
+pub(super) mod private_key;
+mod shapes;
+pub(super) mod url_password;
+pub(super) mod vendor;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use super::Text;
+use crate::Kind;
+use crate::ascii::TOKEN;
+
+/// Where a credential ends whose start is out of sight, given that it reaches at least to `at`.
+pub(crate) fn end_of_overlong(kind: Kind, text: &Text<'_>, at: usize) -> usize {
+    match kind {
+        Kind::PRIVATE_KEY => private_key::resume(text, at),
+        Kind::PASSWORD => text.run(at, usize::MAX, &literal::UNQUOTED),
+        _ => text.dotted_run(at, &TOKEN),
+    }
+}
+
+/// Decodes base64 of either alphabet, padded or not.
+fn decode_base64(encoded: &str) -> Option<Vec<u8>> {
+    URL_SAFE_NO_PAD.decode(encoded.trim_end_matches('=').replace('+', "-").replace('/', "_")).ok()
+}

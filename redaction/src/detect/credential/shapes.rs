@@ -1,0 +1,188 @@
+//! What each vendor's credentials look like.
+//!
+//! Vendors change lengths without notice, so a shape states only a minimum, and a match runs to the end of the token.
+
+use std::ops::RangeInclusive;
+
+use crate::ascii::{ALNUM, BASE64, BASE64_URL, ByteSet, DIGIT, HEX, IDENTIFIER, TOKEN, UPPER};
+use crate::detect::cue::{Cue, Words};
+
+/// The first shape that fits wins.
+pub(super) static SHAPES: &[Shape] = &[
+    // Anthropic
+    shape(&["sk-ant-"], &BASE64_URL, 32),
+    // OpenAI
+    shape(&["sk-proj-", "sk-svcacct-", "sk-admin-", "sk-None-"], &BASE64_URL, 32),
+    // OpenRouter
+    shape(&["sk-or-v1-"], &HEX, 48),
+    // OpenAI (older), DeepSeek
+    shape(&["sk-"], &ALNUM, 32),
+    // Google
+    shape(&["AIza"], &BASE64_URL, 30),
+    shape(&["AQ."], &BASE64_URL, 40),
+    shape(&["ya29."], &DOTTED, 30).dotted(),
+    shape(&["GOCSPX-"], &BASE64_URL, 24),
+    // AWS
+    shape(&["AKIA", "ASIA", "ABIA", "ACCA"], &CAPITALS, 16),
+    shape(&["ABSK"], &BASE64, 100).tail(&TOKEN),
+    shape(&["bedrock-api-key-"], &BASE64, 40).tail(&TOKEN),
+    // Azure Entra
+    shape(&["Q~"], &ENTRA, 31).after(&ENTRA, 4..=4).tail(&ENTRA),
+    // xAI
+    shape(&["xai-"], &ALNUM, 60),
+    // Groq
+    shape(&["gsk_"], &ALNUM, 40),
+    // Perplexity
+    shape(&["pplx-"], &ALNUM, 40),
+    // Cerebras
+    shape(&["csk-"], &ALNUM, 40),
+    // Together AI
+    shape(&["tgp_v1_"], &BASE64_URL, 36),
+    // NVIDIA
+    shape(&["nvapi-"], &BASE64_URL, 48),
+    // Hugging Face
+    shape(&["hf_"], &ALNUM, 30),
+    // Replicate
+    shape(&["r8_"], &ALNUM, 32),
+    // LangSmith
+    shape(&["lsv2_pt_", "lsv2_sk_"], &HEX, 32),
+    // Pinecone
+    shape(&["pcsk_"], &IDENTIFIER, 50),
+    // Weights & Biases
+    shape(&["wandb_v1_"], &IDENTIFIER, 50),
+    // GitHub
+    shape(&["ghp_", "gho_", "ghu_", "ghr_", "ghs_"], &ALNUM, 30).checked(base62_crc),
+    shape(&["ghs_"], &DOTTED, 36).dotted(),
+    shape(&["github_pat_"], &IDENTIFIER, 50),
+    // GitLab
+    shape(&["glpat-", "gldt-", "glrt-", "glcbt-"], &BASE64_URL, 20).dotted(),
+    // Atlassian
+    shape(&["ATATT3"], &TOKEN, 100).tail(&TOKEN).checked(hex_crc),
+    // npm
+    shape(&["npm_"], &ALNUM, 32).checked(base62_crc),
+    // PyPI
+    shape(&["pypi-"], &BASE64_URL, 60),
+    // crates.io
+    shape(&["cio"], &ALNUM, 32).cued(&CRATES_IO),
+    // RubyGems
+    shape(&["rubygems_"], &HEX, 40),
+    // Docker Hub
+    shape(&["dckr_pat_", "dckr_oat_"], &BASE64_URL, 24),
+    // Slack
+    shape(&["xoxb-", "xoxp-", "xapp-", "xoxc-", "xoxa-", "xoxr-", "xoxs-", "xoxe-"], &BASE64_URL, 24),
+    shape(&["hooks.slack.com/services/", "hooks.slack.com/workflows/", "hooks.slack.com/triggers/"], &BASE64, 36)
+        .tail(&TOKEN),
+    // Stripe
+    shape(&["sk_live_", "sk_test_", "rk_live_", "rk_test_"], &ALNUM, 20),
+    shape(&["whsec_"], &BASE64, 24).tail(&TOKEN),
+    // Shopify
+    shape(&["shpat_", "shpca_", "shppa_", "shpss_"], &HEX, 32),
+    // Twilio
+    shape(&["SK"], &HEX, 32),
+    // SendGrid
+    shape(&["SG."], &DOTTED, 60).dotted(),
+    // Telegram
+    shape(&[":A"], &BASE64_URL, 33).after(&DIGIT, 6..=12),
+    // Cloudflare
+    shape(&["cfk_", "cfut_", "cfat_"], &ALNUM, 40),
+    // Vercel
+    shape(&["vcp_", "vci_", "vca_", "vcr_", "vck_"], &BASE64_URL, 48),
+    // Supabase
+    shape(&["sb_secret_"], &BASE64_URL, 28),
+    shape(&["sbp_"], &ALNUM, 36),
+    // Neon
+    shape(&["napi_"], &ALNUM, 56),
+    // MongoDB Atlas
+    shape(&["mdb_sa_sk_"], &BASE64_URL, 36),
+    // DigitalOcean
+    shape(&["dop_v1_", "doo_v1_", "dor_v1_"], &HEX, 56),
+    // Heroku
+    shape(&["HRKU-"], &BASE64_URL, 36),
+    // Databricks
+    shape(&["dapi"], &HEX, 32),
+    // HashiCorp
+    shape(&["hvs.", "hvb."], &BASE64_URL, 24),
+    shape(&["atlasv1."], &BASE64_URL, 50).after(&DOTTED, 15..=15),
+    // Doppler
+    shape(&["dp.pt.", "dp.st.", "dp.sa.", "dp.ct."], &DOTTED, 40).dotted(),
+    // 1Password
+    shape(&["ops_"], &TOKEN, 120).tail(&TOKEN),
+    // Tailscale
+    shape(&["tskey-api-", "tskey-auth-", "tskey-client-"], &BASE64_URL, 20),
+    // Grafana
+    shape(&["glsa_"], &ALNUM, 32).checked(little_endian_crc),
+    // Sentry
+    shape(&["sntryu_"], &HEX, 56),
+    shape(&["sntrys_"], &TOKEN, 60).tail(&TOKEN),
+    // Linear
+    shape(&["lin_api_"], &ALNUM, 36),
+    // Notion
+    shape(&["ntn_"], &ALNUM, 40),
+    // Postman
+    shape(&["PMAK-"], &BASE64_URL, 50),
+    // age
+    shape(&["AGE-SECRET-KEY-1"], &CAPITALS, 50),
+];
+
+static CAPITALS: ByteSet = UPPER.and("0123456789");
+static DOTTED: ByteSet = BASE64_URL.and(".");
+static ENTRA: ByteSet = DOTTED.and("~");
+static CRATES_IO: Cue = Cue { words: Words(&["cargo", "crates", "key", "login", "token"]), fragments: &[], reach: 6 };
+
+pub(super) struct Shape {
+    pub prefixes: &'static [&'static str],
+    /// The prefix is followed by at least `min_len` of these.
+    pub alphabet: &'static ByteSet,
+    pub min_len: usize,
+    /// What the rest of the token may hold.
+    pub tail: &'static ByteSet,
+    pub dotted: bool,
+    /// The part of the credential that comes before the prefix.
+    pub lead: Option<(&'static ByteSet, RangeInclusive<usize>)>,
+    pub cue: Option<&'static Cue>,
+    pub checksum: Option<fn(&str) -> bool>,
+}
+
+const fn shape(prefixes: &'static [&'static str], alphabet: &'static ByteSet, min_len: usize) -> Shape {
+    Shape { prefixes, alphabet, min_len, tail: &BASE64_URL, dotted: false, lead: None, cue: None, checksum: None }
+}
+
+impl Shape {
+    const fn tail(self, tail: &'static ByteSet) -> Shape {
+        Shape { tail, ..self }
+    }
+
+    const fn dotted(self) -> Shape {
+        Shape { dotted: true, ..self }
+    }
+
+    const fn after(self, alphabet: &'static ByteSet, len: RangeInclusive<usize>) -> Shape {
+        Shape { lead: Some((alphabet, len)), ..self }
+    }
+
+    const fn cued(self, cue: &'static Cue) -> Shape {
+        Shape { cue: Some(cue), ..self }
+    }
+
+    const fn checked(self, checksum: fn(&str) -> bool) -> Shape {
+        Shape { checksum: Some(checksum), ..self }
+    }
+}
+
+/// The last six characters are the CRC-32 of the body before them, in base 62.
+fn base62_crc(key: &str) -> bool {
+    const DIGITS: &str = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    let (body, sum) = key[4..].split_at(key.len() - 10);
+    let stated = sum.chars().try_fold(0, |sum, digit| Some(sum * 62 + DIGITS.find(digit)? as u64));
+    stated == Some(crc32fast::hash(body.as_bytes()).into())
+}
+
+fn hex_crc(key: &str) -> bool {
+    let (body, sum) = key.split_at(key.len() - 8);
+    u32::from_str_radix(sum, 16) == Ok(crc32fast::hash(body.as_bytes()))
+}
+
+fn little_endian_crc(key: &str) -> bool {
+    key.rsplit_once('_')
+        .is_some_and(|(body, sum)| u32::from_str_radix(sum, 16) == Ok(crc32fast::hash(body.as_bytes()).swap_bytes()))
+}

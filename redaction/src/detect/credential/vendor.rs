@@ -1,0 +1,72 @@
+//! Keys that a vendor's prefix gives away.
+
+use super::literal;
+use super::shapes::{SHAPES, Shape};
+use crate::Kind;
+use crate::ascii::{ALNUM, DIGIT};
+use crate::detect::{Match, Text};
+
+/// How the keys in vendors' documentation start, where they do not say `EXAMPLE`.
+const DOCUMENTED_EXAMPLES: [&str; 4] =
+    ["4eC39HqLyjWDarjt", "BQokikJOvBiI2HlW", "16C7e42F292c6912", "T00000000/B00000000"];
+
+/// For the first and for the second byte of a prefix, one bit for each shape that has it there.
+static OPENINGS: [[u128; 256]; 2] = {
+    let (mut openings, mut index) = ([[0; 256]; 2], 0);
+    while index < SHAPES.len() {
+        let mut prefixes = SHAPES[index].prefixes;
+        while let [prefix, rest @ ..] = prefixes {
+            openings[0][prefix.as_bytes()[0] as usize] |= 1 << index;
+            openings[1][prefix.as_bytes()[1] as usize] |= 1 << index;
+            prefixes = rest;
+        }
+        index += 1;
+    }
+    openings
+};
+
+#[inline]
+pub(in crate::detect) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
+    let mut shapes = OPENINGS[0][usize::from(text.at(at))] & OPENINGS[1][usize::from(text.at(at + 1))];
+    while shapes != 0 {
+        if let Some(found) = read(text, at, &SHAPES[shapes.trailing_zeros() as usize]) {
+            return Some(found);
+        }
+        shapes &= shapes - 1;
+    }
+    None
+}
+
+fn read(text: &Text<'_>, at: usize, shape: &Shape) -> Option<Match> {
+    let body = shape.prefixes.iter().find_map(|prefix| text.skip(at, prefix))?;
+    let start = match &shape.lead {
+        Some((alphabet, len)) => {
+            Some(text.run_back(at, *len.end(), alphabet)).filter(|start| len.contains(&(at - start)))?
+        }
+        None => at,
+    };
+    let head_end = text.run(body, shape.min_len, shape.alphabet);
+    if head_end - body < shape.min_len
+        || is_stand_in(text.slice(body..head_end), ALNUM.has(text.at(head_end)))
+        || shape.cue.is_some_and(|cue| !cue.precedes(text, start))
+    {
+        return None;
+    }
+    let end =
+        if shape.dotted { text.dotted_run(head_end, shape.tail) } else { text.run(head_end, usize::MAX, shape.tail) };
+    let confidence = match shape.checksum.map(|passes| passes(text.slice(start..end))) {
+        Some(true) => 1.0,
+        None => 0.95,
+        Some(false) => 0.8,
+    };
+    Some(Match { span: start..end, kind: Kind::API_KEY, confidence, by_context: shape.cue.is_some() })
+}
+
+/// A name that happens to start like a key, a filler, or a documented example.
+fn is_stand_in(head: &str, goes_on: bool) -> bool {
+    let is_plain = !DIGIT.occurs_in(head) && !literal::is_mixed_case(head);
+    let is_name = is_plain && (!ALNUM.has_all(head) || goes_on && head.len() < 20);
+    let is_filler = ["xxxxxxxx", "XXXXXXXX", "0000000000000000"].iter().any(|filler| head.contains(filler));
+    let says_so = ["EXAMPLE", "example", "your-", "your_", "YOUR_"].iter().any(|word| head.contains(word));
+    is_name || is_filler || says_so || DOCUMENTED_EXAMPLES.iter().any(|example| head.starts_with(example))
+}

@@ -1,0 +1,106 @@
+//! Words, before a value or in its JSON key, that say what it is.
+
+use super::Text;
+use crate::ascii::{ALPHA, DIGIT};
+
+const WINDOW: usize = 56;
+
+/// A list of lower-case words. One that ends in `*` is a stem.
+pub(super) struct Words(pub &'static [&'static str]);
+
+impl Words {
+    pub fn has(&self, word: &str) -> bool {
+        let word = word.as_bytes();
+        let Some(first) = word.first().map(u8::to_ascii_lowercase) else { return false };
+        self.0.iter().map(|known| known.as_bytes()).filter(|known| known.first() == Some(&first)).any(|known| {
+            match known.strip_suffix(b"*") {
+                Some(stem) => word.get(..stem.len()).is_some_and(|start| start.eq_ignore_ascii_case(stem)),
+                None => word.eq_ignore_ascii_case(known),
+            }
+        })
+    }
+
+    pub fn occur_in(&self, text: &str) -> bool {
+        words_backwards(text).any(|word| self.has(word))
+    }
+}
+
+/// The runs of ASCII letters in `text`, last first, with camel case taken apart.
+pub(super) fn words_backwards(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let bytes = text.as_bytes();
+        let end = bytes.iter().rposition(|&byte| ALPHA.has(byte))? + 1;
+        let start_of = |is: fn(&u8) -> bool| end - bytes[..end].iter().rev().take_while(|byte| is(byte)).count();
+        let start = match start_of(u8::is_ascii_lowercase) {
+            start if start == end => start_of(u8::is_ascii_uppercase),
+            start => start - usize::from(bytes[..start].last().is_some_and(u8::is_ascii_uppercase)),
+        };
+        let word = &text[start..end];
+        text = &text[..start];
+        Some(word)
+    })
+}
+
+pub(super) struct Cue {
+    pub words: Words,
+    /// Found anywhere: for scripts without spaces, and words with letters beyond ASCII.
+    pub fragments: &'static [&'static str],
+    /// How many words before the value count.
+    pub reach: usize,
+}
+
+/// Words that name some other number, and so cancel a cue that stands further off.
+static OTHER_NUMBER: Words = Words(&[
+    "amount",
+    "balance",
+    "build",
+    "case",
+    "code",
+    "count",
+    "date",
+    "id",
+    "ids",
+    "imei",
+    "invoice",
+    "isbn",
+    "order",
+    "pid",
+    "price",
+    "ref",
+    "reference",
+    "serial",
+    "size",
+    "ssn",
+    "ticket",
+    "time",
+    "timestamp",
+    "total",
+    "tracking",
+    "transaction",
+    "version",
+]);
+
+impl Cue {
+    /// Whether the cue stands in the JSON key, or shortly before `at` with no other number between.
+    pub fn precedes(&self, text: &Text<'_>, at: usize) -> bool {
+        let window = text.behind(at, WINDOW);
+        let since_number = window.bytes().rposition(|byte| DIGIT.has(byte)).map_or(0, |digit| digit + 1);
+        // `phone2: …` is still a cue.
+        let numbered = window[..since_number].trim_end_matches(|c: char| c.is_ascii_digit());
+        let is_label = since_number == numbered.len() + 1 && numbered.ends_with(|c: char| c.is_ascii_lowercase());
+        self.ends(&window[since_number..])
+            || is_label && words_backwards(window).next().is_some_and(|word| self.words.has(word))
+            || text
+                .context
+                .key
+                .is_some_and(|key| self.ends(&key[key.ceil_char_boundary(key.len().saturating_sub(WINDOW))..]))
+    }
+
+    fn ends(&self, window: &str) -> bool {
+        let mut near = words_backwards(window).take(self.reach).take_while(|word| !OTHER_NUMBER.has(word));
+        let after_escape =
+            |word: &str| word.starts_with(['n', 't']) && window.contains('\\') && self.words.has(&word[1..]);
+        near.any(|word| self.words.has(word) || after_escape(word))
+            || !window.is_ascii() && self.fragments.iter().any(|fragment| window.contains(fragment))
+    }
+}

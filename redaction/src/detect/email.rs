@@ -1,0 +1,86 @@
+//! Email addresses.
+
+use super::cue::Words;
+use super::{MAX_LEAD, Match, Text};
+use crate::Kind;
+use crate::ascii::{ByteSet, HEX};
+
+const MAX_DOMAIN_LEN: usize = 253;
+
+/// Endings that make `icon@2x.png` or `getty@tty1.service` the name of a file.
+static FILE_ENDINGS: Words = Words(&[
+    "avif", "conf", "css", "gif", "html", "ico", "jpeg", "jpg", "js", "json", "lock", "mjs", "patch", "pdf", "png",
+    "service", "slice", "socket", "svg", "tgz", "timer", "toml", "ts", "txt", "webp", "xml", "yaml", "yml",
+]);
+
+static USER_INFO: ByteSet = ByteSet::of(" \t\r\n\"<>/?,|\\").complement();
+
+/// Letters and digits of the Latin, Greek and Cyrillic scripts. Scripts without spaces would run into the address.
+pub(crate) fn is_letter(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '\u{C0}'..='\u{52F}' | '\u{1E00}'..='\u{1EFF}') && !matches!(c, '×' | '÷')
+}
+
+pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
+    let start = local_part(text, at)?;
+    let end = domain(text, at + 1)?;
+    let is_remote = text.slice(start..at) == "git" || text.at(end) == b':' && matches!(text.at(end + 1), b'/' | b'~');
+    let is_product =
+        text.skip(at, "@self.").is_some() || text.skip(at, "@np.").is_some() || text.skip(end, "()").is_some();
+    // In `smtp://ana@example.test:…@host` the user is an address.
+    let is_user = text.before(start, 1) == b'/' && text.at(end) == b':' && !text.at(end + 1).is_ascii_digit();
+    (!is_remote && !is_product && (is_user || !is_user_info(text, start)))
+        .then(|| Match::by_shape(Kind::EMAIL, start..end, 0.95))
+}
+
+fn local_part(text: &Text<'_>, at: usize) -> Option<usize> {
+    let window = text.behind(at, MAX_LEAD);
+    let mut local = &window[window.len()..];
+    for (index, c) in window.char_indices().rev() {
+        let belongs = match c {
+            '_' | '%' | '+' | '-' => true,
+            '.' => !window[..index].ends_with('.'),
+            // O'Brien and D'Arcy, but not an opening quote.
+            '\'' => window[..index].ends_with(['o', 'O', 'd', 'D']) && local.starts_with(is_letter),
+            _ => is_letter(c),
+        };
+        if !belongs {
+            break;
+        }
+        local = &window[index..];
+    }
+    let start = at - local.len();
+    let unicode_escape =
+        text.before(start, 1) == b'\\' && local.starts_with('u') && text.run(start + 1, 4, &HEX) == start + 5;
+    let start = if unicode_escape { start + 5 } else { text.after_escape(start) };
+    let local = text.slice(start..at).trim_start_matches(['.', '-', '+', '%', '_']);
+    (!local.is_empty()).then(|| at - local.len())
+}
+
+/// The end of the last label that could be a top-level domain.
+fn domain(text: &Text<'_>, start: usize) -> Option<usize> {
+    let (mut at, mut label, mut top_level) = (start, start, None);
+    while at - start <= MAX_DOMAIN_LEN {
+        let c = text.char_at(at);
+        if !is_letter(c) {
+            let name = text.slice(label..at);
+            if label > start
+                && (name.len() >= 2 && name.chars().all(|c| is_letter(c) && !c.is_ascii_digit())
+                    || name.starts_with("xn--"))
+            {
+                top_level = Some(label..at);
+            }
+            match c {
+                '.' if at > label => label = at + 1,
+                '-' if at > label => {}
+                _ => break,
+            }
+        }
+        at += c.len_utf8();
+    }
+    top_level.filter(|name| !FILE_ENDINGS.has(text.slice(name.clone()))).map(|name| name.end)
+}
+
+/// Whether `start` lies in the user or password of a URL.
+fn is_user_info(text: &Text<'_>, start: usize) -> bool {
+    text.behind(text.run_back(start, 2 * MAX_LEAD, &USER_INFO), 3) == "://"
+}

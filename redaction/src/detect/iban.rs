@@ -1,0 +1,81 @@
+//! International bank account numbers (ISO 13616).
+
+use super::{Match, Text};
+use crate::Kind;
+use crate::ascii::{ALNUM, ByteSet};
+
+const COUNTRIES_BY_LENGTH: &[(u8, &str)] = &[
+    (15, "NO"),
+    (16, "BE"),
+    (18, "DK FI FK FO GL NL SD"),
+    (19, "MK SI"),
+    (20, "AT BA EE KZ LT LU MN XK"),
+    (21, "CH HR LI LV"),
+    (22, "BG BH CR DE GB GE IE ME RS VA"),
+    (23, "AE GI IL IQ OM SO TL"),
+    (24, "AD CZ ES MD PK RO SA SE SK TN VG"),
+    (25, "AO CV LY MZ PT ST"),
+    (26, "DZ IR IS TR"),
+    (27, "BI CM DJ FR GR IT MC MG MR SM"),
+    (28, "AL AZ BY CI CY DO GT HN HU LB MA NI PL SN SV"),
+    (29, "BR EG PS QA UA"),
+    (30, "JO KW MU YE"),
+    (31, "MT SC"),
+    (32, "LC"),
+    (33, "RU"),
+];
+
+/// Indexed by the country's letters, with zero for no country.
+static LENGTHS: [[u8; 32]; 32] = {
+    let (mut lengths, mut row) = ([[0; 32]; 32], 0);
+    while row < COUNTRIES_BY_LENGTH.len() {
+        let (length, mut countries) = (COUNTRIES_BY_LENGTH[row].0, COUNTRIES_BY_LENGTH[row].1.as_bytes());
+        while let [first, second, rest @ ..] = countries {
+            lengths[*first as usize % 32][*second as usize % 32] = length;
+            countries = if let [_, rest @ ..] = rest { rest } else { rest };
+        }
+        row += 1;
+    }
+    lengths
+};
+
+static WHITESPACE: ByteSet = ByteSet::of(" \t\r\n");
+/// Room for a line break and an indent.
+const MAX_GAP: usize = 12;
+
+/// `at` is the first check digit.
+pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
+    let start = at.checked_sub(2)?;
+    let head = [text.at(start), text.at(start + 1), text.at(at), text.at(at + 1)];
+    let length = LENGTHS[usize::from(head[0] % 32)][usize::from(head[1] % 32)];
+    if length == 0 || !text.starts_word(start) {
+        return None;
+    }
+    let (mut end, mut remainder) = (at + 2, 0);
+    for _ in 4..length {
+        end = after_gap(text, end);
+        let byte = text.at(end);
+        // Lower-case letters after an upper-case country are the next word.
+        if !ALNUM.has(byte) || byte.is_ascii_lowercase() && head[1].is_ascii_uppercase() {
+            return None;
+        }
+        remainder = append(remainder, byte);
+        end += 1;
+    }
+    (head.into_iter().fold(remainder, append) == 1 && !ALNUM.has(text.at(end)))
+        .then(|| Match::by_shape(Kind::IBAN, start..end, 0.99))
+}
+
+fn after_gap(text: &Text<'_>, at: usize) -> usize {
+    match text.at(at) {
+        b'-' | b'.' => at + 1,
+        b'\\' if text.is_escape(at) => at + 2,
+        _ => text.run(at, MAX_GAP, &WHITESPACE),
+    }
+}
+
+/// The remainder modulo 97 after one more character. Letters count from 10.
+fn append(remainder: u32, byte: u8) -> u32 {
+    let value = char::from(byte).to_digit(36).unwrap_or(0);
+    (remainder * if value < 10 { 10 } else { 100 } + value) % 97
+}

@@ -1,0 +1,138 @@
+//! IP addresses that could identify a machine: not loopback, unspecified, a netmask or a version number.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use super::cue::{Cue, Words, words_backwards};
+use super::{Match, Text};
+use crate::Kind;
+use crate::ascii::{ALNUM, ALPHA, ByteSet, DIGIT, HEX, IDENTIFIER};
+
+static NAMES_A_VERSION: Cue = Cue {
+    words: Words(&[
+        "annex",
+        "appendix",
+        "build",
+        "chapter",
+        "clause",
+        "firmware",
+        "oid",
+        "paragraph",
+        "release",
+        "rev",
+        "revision",
+        "sec",
+        "sect",
+        "section*",
+        "v",
+        "ver",
+        "versi*",
+        "wersj*",
+    ]),
+    fragments: &["§", "ерси", "版本"],
+    reach: 2,
+};
+
+static NAMES_AN_ADDRESS: Words =
+    Words(&["addr*", "at", "dns", "from", "gateway", "host*", "ip", "ips", "ipv", "on", "peer", "server"]);
+
+static IPV6: ByteSet = HEX.and(":.");
+const MAX_IPV6_LEN: usize = 45;
+
+pub(super) fn find_v4(text: &Text<'_>, start: usize) -> Option<Match> {
+    if text.before(start, 1) == b'.' && DIGIT.has(text.before(start, 2)) {
+        return None;
+    }
+    let (mut octets, mut end) = ([0; 4], start);
+    for (index, octet) in octets.iter_mut().enumerate() {
+        let at = if index == 0 { start } else { text.skip(end, ".")? };
+        end = text.run(at, 3, &DIGIT);
+        // Devices pad octets to three digits; `1.02.3.4` is a version.
+        if index < 3 && text.at(end) != b'.' || end - at == 2 && text.at(at) == b'0' {
+            return None;
+        }
+        *octet = text.slice(at..end).parse().ok()?;
+    }
+    let address = Ipv4Addr::from(octets);
+    let goes_on = ALNUM.has(text.at(end))
+        || text.at(end) == b'.' && DIGIT.has(text.at(end + 1)) && !has_dotted_port(text, address, end);
+    (!goes_on && identifies_a_machine(address.into()) && !is_version(text, address, start, end))
+        .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, if octets[0] < 10 { 0.7 } else { 0.95 }))
+}
+
+/// `10.0.0.5.8080`, as tcpdump and BSD's netstat write it.
+fn has_dotted_port(text: &Text<'_>, address: Ipv4Addr, end: usize) -> bool {
+    let port_end = text.run(end + 1, 5, &DIGIT);
+    address.octets()[0] >= 10 && port_end - end > 2 && matches!(text.at(port_end), b' ' | b':' | b'\n' | 0)
+}
+
+fn is_version(text: &Text<'_>, address: Ipv4Addr, start: usize, end: usize) -> bool {
+    if address.is_private() && !text.behind(start, 12).contains("ersion") {
+        return false;
+    }
+    let small = address.octets()[0] < 10;
+    let after_name = ALPHA.has(text.before(start, 2));
+    let by_punctuation = match text.before(start, 1) {
+        b'-' | b'_' | b'.' => small && after_name,
+        b'=' => matches!(text.before(start, 2), b'=' | b'>' | b'<' | b'~') && IDENTIFIER.has(text.before(start, 3)),
+        // `Chrome/120.0.0.0`
+        b'/' => after_name && (small || address.octets()[2..] == [0, 0] && text.at(end) != b'/'),
+        b'#' | b'^' | b'~' => small,
+        _ => false,
+    };
+    let has_suffix = small && matches!(text.at(end), b'-' | b'+') && ALPHA.has(text.at(end + 1));
+    let called_an_address =
+        || words_backwards(text.behind(start, 16)).next().is_some_and(|word| NAMES_AN_ADDRESS.has(word));
+    (by_punctuation || has_suffix || NAMES_A_VERSION.precedes(text, start)) && !called_an_address()
+}
+
+/// `colon` is the first colon of the address.
+#[inline]
+pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
+    let next = text.at(colon + 1);
+    if next != b':' && !HEX.has(next) {
+        return None;
+    }
+    let start = text.run_back(colon, 4, &HEX);
+    if !text.starts_word(start) || start == colon && next != b':' || continues_groups(text, start) {
+        return None;
+    }
+    let run = text.slice(start..text.run(colon, MAX_IPV6_LEN + 6, &IPV6));
+    if run.bytes().filter(|&byte| byte == b':').count() < 6 && !run.contains("::") {
+        return None;
+    }
+    let whole = run.trim_end_matches('.');
+    let without_port = whole.rsplit_once([':', '.']).filter(|(_, port)| DIGIT.has_all(port) || port.len() != 2);
+    [Some(whole), without_port.map(|(address, _)| address)].into_iter().flatten().find_map(|spelt| {
+        let address: Ipv6Addr = spelt.parse().ok()?;
+        let end = start + spelt.len();
+        (!IDENTIFIER.has(text.at(end)) && reads_as_address(spelt) && identifies_a_machine(address.to_canonical()))
+            .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, 0.95))
+    })
+}
+
+/// Whether another group stands before `start`, as in a key's fingerprint or a path of modules.
+fn continues_groups(text: &Text<'_>, start: usize) -> bool {
+    text.before(start, 1) == b':' && {
+        let group = text.run_back(start - 1, 4, &HEX);
+        text.before(start, 2) == b':' || group < start - 1 && text.starts_word(group)
+    }
+}
+
+/// `Face::add`, `items[1::2]` and eight bytes of a hardware id all parse as addresses.
+fn reads_as_address(spelt: &str) -> bool {
+    let groups = || spelt.split(':').filter(|group| !group.is_empty());
+    let allocated = spelt.find(':') == Some(4) && spelt.starts_with(['2', '3', 'f', 'F']);
+    let is_long = groups().count() >= 3 && groups().any(|group| group.len() != 2);
+    (allocated || is_long || spelt.contains('.') || spelt.starts_with("64:ff9b"))
+        && (DIGIT.occurs_in(spelt) || groups().count() >= 4)
+}
+
+fn identifies_a_machine(address: IpAddr) -> bool {
+    match address {
+        // 0/8 holds the wildcard masks, and 255/8 the netmasks.
+        IpAddr::V4(v4) => {
+            !matches!(v4.octets(), [0 | 127 | 255, ..] | [128 | 192 | 224 | 240 | 248 | 252 | 254, 0, 0, 0])
+        }
+        IpAddr::V6(v6) => v6.to_bits() > 1 && v6.segments()[0] != 0xFFFF,
+    }
+}

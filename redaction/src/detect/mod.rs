@@ -1,0 +1,171 @@
+//! Detection: one pass finds triggers, and each trigger is handed to the detectors that it could concern.
+//!
+//! A detector is a pure function of a `Text` and a position. It reads a bounded stretch before it says no, and is not
+//! asked again inside its own last match, so a scan takes linear time.
+
+mod card;
+mod credential;
+mod cue;
+mod email;
+mod iban;
+mod ip;
+mod number;
+mod phone;
+mod text;
+mod triggers;
+
+use std::ops::Range;
+
+pub(crate) use credential::end_of_overlong;
+pub(crate) use email::is_letter;
+pub(crate) use text::{LOOK_BEHIND, MAX_LEAD, Text};
+
+use self::credential::{assignment, authorization, jwt, private_key, url_password, vendor};
+use self::number::Number;
+use self::triggers::Trigger;
+use crate::{Finding, Kind, KindSet};
+
+/// What one detector saw, in offsets of the view.
+pub(crate) struct Match {
+    pub span: Range<usize>,
+    kind: Kind,
+    confidence: f32,
+    by_context: bool,
+}
+
+impl Match {
+    fn by_shape(kind: Kind, span: Range<usize>, confidence: f32) -> Match {
+        Match { span, kind, confidence, by_context: false }
+    }
+
+    fn by_context(kind: Kind, span: Range<usize>, confidence: f32) -> Match {
+        Match { span, kind, confidence, by_context: true }
+    }
+}
+
+impl From<Match> for Finding {
+    fn from(Match { span, kind, confidence, by_context }: Match) -> Finding {
+        Finding { span, kind, kinds: KindSet::of(kind), confidence, by_context, decoded: None }
+    }
+}
+
+/// Receives the verdicts, in the order of their triggers. Matches may overlap.
+pub(crate) trait Verdicts {
+    /// Whether more text can follow.
+    const MAY_GO_ON: bool;
+
+    fn matched(&mut self, trigger: usize, found: Match);
+
+    /// What was said about this trigger depends on text that has not come yet.
+    fn undecided(&mut self, _trigger: usize) {}
+}
+
+impl Verdicts for Vec<Finding> {
+    const MAY_GO_ON: bool = false;
+
+    fn matched(&mut self, _trigger: usize, found: Match) {
+        self.push(found.into());
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Detector {
+    Assignment,
+    Authorization,
+    Card,
+    Email,
+    Iban,
+    Ipv4,
+    Ipv6,
+    Jwt,
+    Phone,
+    PrivateKey,
+    UrlPassword,
+    Vendor,
+}
+
+struct Dispatch<'a, V> {
+    text: &'a Text<'a>,
+    kinds: KindSet,
+    verdicts: &'a mut V,
+    /// Where each detector's last match ended.
+    resume: [usize; Detector::Vendor as usize + 1],
+}
+
+/// Runs the detectors of `kinds` over the text from `from` on. What lies before is context.
+pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, verdicts: &mut V) {
+    let mut dispatch = Dispatch { text, kinds, verdicts, resume: Default::default() };
+    if from == 0 {
+        dispatch.ask(Detector::Assignment, 0, |text, _| assignment::under_key(text));
+        dispatch.note_if_undecided(0);
+    }
+    triggers::for_each(text.bytes(), from, V::MAY_GO_ON, |trigger, at| dispatch.on(trigger, at));
+}
+
+impl<V: Verdicts> Dispatch<'_, V> {
+    #[inline(always)]
+    fn on(&mut self, trigger: Trigger, at: usize) {
+        match trigger {
+            Trigger::Mark => self.on_mark(at),
+            Trigger::Token if self.text.starts_word(at) => {
+                self.ask(Detector::Vendor, at, vendor::find);
+                self.ask(Detector::Jwt, at, jwt::find);
+            }
+            Trigger::Number if self.text.starts_word(at) => self.on_number(at),
+            Trigger::CheckDigits => self.ask_for(Kind::IBAN, Detector::Iban, at, iban::find),
+            Trigger::Token | Trigger::Number => {}
+        }
+        self.note_if_undecided(at);
+    }
+
+    fn on_mark(&mut self, at: usize) {
+        match self.text.at(at) {
+            b':' => {
+                self.ask(Detector::Assignment, at, assignment::find);
+                self.ask(Detector::UrlPassword, at, url_password::find);
+                self.ask(Detector::Vendor, at, vendor::find);
+                self.ask_for(Kind::IP_ADDRESS, Detector::Ipv6, at, ip::find_v6);
+            }
+            b'=' => self.ask(Detector::Assignment, at, assignment::find),
+            b'@' => self.ask_for(Kind::EMAIL, Detector::Email, at, email::find),
+            b'~' => self.ask(Detector::Vendor, at, |text, at| vendor::find(text, at.checked_sub(1)?)),
+            _ => {
+                self.ask(Detector::PrivateKey, at, private_key::find);
+                self.ask(Detector::Authorization, at, authorization::find);
+            }
+        }
+    }
+
+    fn on_number(&mut self, at: usize) {
+        self.ask_for(Kind::IP_ADDRESS, Detector::Ipv4, at, ip::find_v4);
+        if self.kinds.intersects(KindSet::PERSONAL)
+            && let Some(number) = Number::read(self.text, at)
+        {
+            self.ask_for(Kind::CARD, Detector::Card, at, |text, _| card::find(text, &number));
+            self.ask_for(Kind::PHONE, Detector::Phone, at, |text, _| phone::find(text, &number));
+        }
+    }
+
+    #[inline(always)]
+    fn ask_for(&mut self, kind: Kind, detector: Detector, at: usize, find: impl Fn(&Text<'_>, usize) -> Option<Match>) {
+        if self.kinds.contains(kind) {
+            self.ask(detector, at, find);
+        }
+    }
+
+    #[inline(always)]
+    fn ask(&mut self, detector: Detector, at: usize, find: impl Fn(&Text<'_>, usize) -> Option<Match>) {
+        if at >= self.resume[detector as usize]
+            && let Some(found) = find(self.text, at)
+        {
+            self.resume[detector as usize] = found.span.end;
+            self.verdicts.matched(at, found);
+        }
+    }
+
+    fn note_if_undecided(&mut self, trigger: usize) {
+        if V::MAY_GO_ON && self.text.take_hit_end() {
+            self.verdicts.undecided(trigger);
+        }
+    }
+}

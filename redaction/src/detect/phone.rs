@@ -1,0 +1,216 @@
+//! Telephone numbers: international ones, a few unmistakable national layouts, and any other after a cue.
+
+use std::ops::RangeInclusive;
+
+use super::cue::{Cue, Words};
+use super::number::{Number, Reading, stops_at};
+use super::{Match, Text};
+use crate::Kind;
+use crate::ascii::{ALNUM, BLANK, DIGIT};
+
+static NAMES_A_PHONE: Cue = Cue {
+    words: Words(&[
+        "cellphone",
+        "cellulare",
+        "celular",
+        "fax",
+        "fone",
+        "gsm",
+        "handy",
+        "handynummer",
+        "helpline",
+        "hotline",
+        "landline",
+        "mob",
+        "mobiel*",
+        "mobil*",
+        "movil",
+        "msisdn",
+        "phone*",
+        "puhelin*",
+        "rufnummer",
+        "tel",
+        "telefon*",
+        "telefoon*",
+        "telephone*",
+        "tlf",
+        "whatsapp",
+    ]),
+    fragments: &[
+        "éléphone",
+        "eléfono",
+        "tél",
+        "Tél",
+        "óvil",
+        "omórk",
+        "елефон",
+        "тел.",
+        "电话",
+        "電話",
+        "手机",
+        "手機",
+        "携帯",
+        "전화",
+        "هاتف",
+        "☎",
+        "📞",
+    ],
+    reach: 5,
+};
+
+static SUGGESTS_A_CALL: Cue = Cue {
+    words: Words(&[
+        "anruf*", "appel*", "bel", "call", "called", "calling", "cell", "chiama*", "contact*", "dial", "erreich*",
+        "kontakt*", "ligue", "llam*", "ph", "reach", "reached", "ring", "sms", "zadzwo*",
+    ]),
+    fragments: &["звон"],
+    reach: 5,
+};
+
+pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
+    let (start, international) = opening(text, number)?;
+    let mut readings = number.readings().filter(|reading| (7..=17).contains(&reading.digits)).filter_map(|reading| {
+        let end = extension(text, reading.end).unwrap_or(reading.end);
+        (stops_at(text, end) && brackets_pair(text, start, &reading)).then_some((reading, end))
+    });
+    let mut by_context = None;
+    let by_shape = readings.find_map(|(reading, end)| {
+        if is_other_notation(text, &reading, international) {
+            return None;
+        }
+        let unmistakable = match international {
+            true => is_international(text, &reading, 0),
+            false => is_national(text, number, &reading),
+        };
+        if !unmistakable && by_context.is_none() && reading.digits <= 15 && is_cued(text, start, &reading) {
+            by_context = Some(Match::by_context(Kind::PHONE, start..end, 0.7));
+        }
+        unmistakable.then(|| Match::by_shape(Kind::PHONE, start..end, if international { 0.9 } else { 0.75 }))
+    });
+    by_shape.or(by_context)
+}
+
+/// Where the number starts with its `+` and bracket, and whether it has a `+`.
+fn opening(text: &Text<'_>, number: &Number) -> Option<(usize, bool)> {
+    let at = number.start;
+    let bracketed = text.at(text.run(at, 6, &DIGIT)) == b')';
+    let (start, international) = match (text.before(at, 2), text.before(at, 1)) {
+        (b'(', b'+') | (b'+', b'(') if bracketed => (at - 2, true),
+        (_, b'+') => (at - 1, true),
+        (_, b'(') if bracketed => (at - 1, false),
+        _ => (at, false),
+    };
+    let glued = matches!(text.before(start, 1), b'-' | b'.' | b'/') && ALNUM.has(text.before(start, 2));
+    let stands_alone = text.starts_word(start) && !glued && !matches!(text.before(start, 1), b'$' | b'+');
+    // `Tel.510070906`, `555-010-0199/555-010-0198`
+    (stands_alone
+        || number.joined_by == Some(b'/')
+        || NAMES_A_PHONE.precedes(text, start) && text.before(start, 1) != b'-')
+        .then_some((start, international))
+}
+
+fn brackets_pair(text: &Text<'_>, start: usize, reading: &Reading<'_>) -> bool {
+    let count = |bracket: u8| text.bytes()[start..reading.end].iter().filter(|&&byte| byte == bracket).count();
+    count(b'(') == count(b')')
+}
+
+fn extension(text: &Text<'_>, end: usize) -> Option<usize> {
+    let at = text.run(end, 1, &BLANK);
+    let at = ["x", "ext.", "ext"].iter().find_map(|marker| text.skip_any_case(at, marker))?;
+    let digits = text.run(at, 1, &BLANK);
+    Some(text.run(digits, 6, &DIGIT)).filter(|&end| end > digits)
+}
+
+/// Dates, decimals, IPv4 addresses and fillers.
+fn is_other_notation(text: &Text<'_>, reading: &Reading<'_>, international: bool) -> bool {
+    let is_year = |at: usize| matches!(&text.bytes()[at..at + 2], b"19" | b"20");
+    match (reading.lengths, reading.separators) {
+        ([4, 1..=2, 1..=2, ..], [b'-' | b'/' | b'.', ..]) if is_year(reading.start) => true,
+        ([first @ 1..=2, second @ 1..=2, 4, ..], [b'-' | b'/' | b'.', ..]) if !international => {
+            is_year(reading.start + usize::from(first + second) + 2)
+        }
+        ([4, 4], [b'-']) => is_year(reading.start) && is_year(reading.start + 5),
+        ([3, 4], [b'.']) => false,
+        // Registries write `+1.2025550143`.
+        (_, [b'.', ..]) if reading.separators.get(1) != Some(&b'.') => {
+            !(international && NAMES_A_PHONE.precedes(text, reading.start))
+        }
+        ([1..=3, 1..=3, 1..=3, 1..=3], [b'.', b'.', b'.']) => !international,
+        _ => reading.is_one_digit_repeated(text),
+    }
+}
+
+/// Whether the digits after the first `skipped` are a country code and a number of that country's length.
+fn is_international(text: &Text<'_>, reading: &Reading<'_>, skipped: usize) -> bool {
+    let trunk_zero = text.slice(reading.start..reading.end).contains("(0)");
+    let digits = reading.digits - skipped - usize::from(trunk_zero);
+    let Some(lengths) = lengths_with_country_code(reading.prefix(text, skipped + 3)) else { return false };
+    let grouped = reading.lengths.len() >= 3 && reading.is_whole && reading.lengths[0] <= 3;
+    lengths.contains(&digits) || grouped && (8..*lengths.end()).contains(&digits)
+}
+
+/// How many digits a number has in all, by its first three (ITU-T E.164).
+fn lengths_with_country_code(prefix: u32) -> Option<RangeInclusive<usize>> {
+    Some(match prefix {
+        ..100 | 210 | 214 | 215 | 217 | 219 | 259 | 280..=289 | 292..=296 | 384 | 388 | 422 | 424..=429 => return None,
+        693..=699 | 801..=807 | 830..=839 | 871..=879 | 890..=899 | 990 | 991 | 997 | 999 => return None,
+        100..=199 | 700..=799 | 270..=279 | 310..=319 | 330..=349 | 410..=419 | 480..=489 => 11..=11,
+        450..=459 | 470..=479 | 650..=659 => 10..=10,
+        300..=309 | 900..=919 => 12..=12,
+        200..=209 | 400..=409 | 440..=449 | 810..=819 => 11..=12,
+        320..=329 | 360..=369 | 610..=619 => 10..=11,
+        430..=439 | 490..=499 | 620..=629 => 10..=14,
+        290..=299 | 500..=509 | 670..=692 => 8..=11,
+        _ => 10..=13,
+    })
+}
+
+fn is_national(text: &Text<'_>, number: &Number, reading: &Reading<'_>) -> bool {
+    let north_american = |skipped: usize| {
+        let area_is_valid = reading.values(text).nth(skipped).is_some_and(|digit| digit >= 2);
+        let punctuated =
+            matches!(reading.separators, [.., b'-', b'-'] | [.., b'.', b'.'] | [.., b')', _] | [b' ', b'-']);
+        punctuated && (area_is_valid || reading.separators.ends_with(b")-"))
+    };
+    let alone = reading.is_whole && number.joined_by.is_none();
+    let has_trunk_zero = (1..=9).contains(&reading.prefix(text, 2));
+    match (reading.lengths, reading.separators) {
+        ([3, 3, 4], _) if north_american(0) => true,
+        ([3, 7], [b')']) => true,
+        ([skipped @ (1 | 3), 3, 3, 4], _) if reading.prefix(text, usize::from(*skipped)) == 1 => {
+            north_american(usize::from(*skipped))
+        }
+        ([2..=5, 3..=5, 4], [b')', b'-']) => true,
+        _ if !alone => false,
+        ([2..=5, _, ..], [b')', ..]) => has_trunk_zero && (9..=12).contains(&reading.digits),
+        // France. A dump of bytes has more leading zeros.
+        ([2, 2, 2, 2, 2], [separator @ (b' ' | b'.'), ..]) => {
+            let zeros = reading.values(text).step_by(2).filter(|&digit| digit == 0).count();
+            has_trunk_zero
+                && reading.is_separated_by(*separator)
+                && zeros <= 2
+                && !follows_hex_byte(text, reading.start)
+        }
+        ([2..=4, 3..=4, 4] | [4, 3, 3] | [5, 6] | [5, 3, 3], [separator @ (b' ' | b'-'), ..]) => {
+            has_trunk_zero && reading.is_separated_by(*separator) && (10..=11).contains(&reading.digits)
+        }
+        ([4 | 5, 1..=4, 2..=8, ..], [b' ', ..]) => reading.prefix(text, 2) == 0 && is_international(text, reading, 2),
+        _ => false,
+    }
+}
+
+fn follows_hex_byte(text: &Text<'_>, at: usize) -> bool {
+    text.behind(at, 4)
+        .split(' ')
+        .nth(1)
+        .is_some_and(|word| word.len() == 2 && u8::from_str_radix(word, 16).is_ok() && word != "de")
+}
+
+fn is_cued(text: &Text<'_>, start: usize, reading: &Reading<'_>) -> bool {
+    let written_as_phone = match reading.lengths {
+        // Unix times start with a 1.
+        [len] => (9..=12).contains(len) && text.at(reading.start) != b'1',
+        lengths => lengths[1..].iter().all(|&len| len >= 2),
+    };
+    NAMES_A_PHONE.precedes(text, start) || written_as_phone && SUGGESTS_A_CALL.precedes(text, start)
+}

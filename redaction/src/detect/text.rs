@@ -1,0 +1,121 @@
+//! The detectors' window on the normalised view.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use crate::Context;
+use crate::ascii::{ALNUM, ByteSet};
+
+/// No detector reads further back from its trigger than this, so a stream keeps no more of what it has released.
+pub(crate) const LOOK_BEHIND: usize = 256;
+/// No value starts further before its trigger than this.
+pub(crate) const MAX_LEAD: usize = 64;
+
+/// Notes whenever a detector reads past the end. That is all a stream needs to know that a verdict may yet change, so
+/// detectors are written once, for whole texts, and must look ahead only through these methods.
+pub(crate) struct Text<'a> {
+    text: &'a str,
+    pub context: Context<'a>,
+    hit_end: Cell<bool>,
+}
+
+impl<'a> Text<'a> {
+    pub fn new(text: &'a str, context: Context<'a>) -> Text<'a> {
+        Text { text, context, hit_end: Cell::new(false) }
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.text.as_bytes()
+    }
+
+    /// Whether anything read past the end since the last call.
+    pub fn take_hit_end(&self) -> bool {
+        self.hit_end.take()
+    }
+
+    /// The byte at `at`, or NUL past the end.
+    pub fn at(&self, at: usize) -> u8 {
+        self.bytes().get(at).copied().unwrap_or_else(|| {
+            self.hit_end.set(true);
+            0
+        })
+    }
+
+    pub fn is_end(&self, at: usize) -> bool {
+        self.at(at) == 0 && at >= self.text.len()
+    }
+
+    pub fn char_at(&self, at: usize) -> char {
+        match self.at(at) {
+            byte @ ..0x80 => char::from(byte),
+            _ => self.text.get(at..).and_then(|rest| rest.chars().next()).unwrap_or_default(),
+        }
+    }
+
+    /// The byte `distance` before `at`, or NUL before the start.
+    pub fn before(&self, at: usize, distance: usize) -> u8 {
+        self.bytes().get(at.wrapping_sub(distance)).copied().unwrap_or(0)
+    }
+
+    /// A stretch that was already read, less any character that it splits.
+    pub fn slice(&self, span: Range<usize>) -> &'a str {
+        let whole_chars = self.text.ceil_char_boundary(span.start)..self.text.floor_char_boundary(span.end);
+        self.text.get(whole_chars).unwrap_or_default()
+    }
+
+    pub fn behind(&self, at: usize, max: usize) -> &'a str {
+        self.slice(at.saturating_sub(max)..at)
+    }
+
+    /// The end of `literal`, if it stands at `at`.
+    pub fn skip(&self, at: usize, literal: &str) -> Option<usize> {
+        literal.bytes().zip(at..).all(|(byte, at)| self.at(at) == byte).then(|| at + literal.len())
+    }
+
+    /// As `skip`, for a lower-case literal in any letter case.
+    pub fn skip_any_case(&self, at: usize, literal: &str) -> Option<usize> {
+        literal.bytes().zip(at..).all(|(byte, at)| self.at(at).to_ascii_lowercase() == byte).then(|| at + literal.len())
+    }
+
+    /// The end of the run of at most `max` bytes of `set` that starts at `from`.
+    pub fn run(&self, from: usize, max: usize, set: &ByteSet) -> usize {
+        let rest = self.bytes().get(from..).unwrap_or_default();
+        let len = rest.iter().take(max).take_while(|&&byte| set.has(byte)).count();
+        if len == rest.len() && len < max {
+            self.hit_end.set(true);
+        }
+        from + len
+    }
+
+    /// The end of the runs of `set` that single dots join.
+    pub fn dotted_run(&self, from: usize, set: &ByteSet) -> usize {
+        let mut end = self.run(from, usize::MAX, set);
+        while self.at(end) == b'.' && set.has(self.at(end + 1)) {
+            end = self.run(end + 1, usize::MAX, set);
+        }
+        end
+    }
+
+    /// The start of the run of at most `max` bytes of `set` that ends at `to`.
+    pub fn run_back(&self, to: usize, max: usize, set: &ByteSet) -> usize {
+        to - self.bytes()[..to].iter().rev().take(max).take_while(|&&byte| set.has(byte)).count()
+    }
+
+    /// Whether a literal `\n`, `\r` or `\t` starts at `at`.
+    pub fn is_escape(&self, at: usize) -> bool {
+        self.at(at) == b'\\' && matches!(self.at(at + 1), b'n' | b'r' | b't')
+    }
+
+    pub fn follows_escape(&self, at: usize) -> bool {
+        self.before(at, 2) == b'\\' && self.is_escape(at - 2)
+    }
+
+    /// `start`, or the position after it if it is the letter of an escape.
+    pub fn after_escape(&self, start: usize) -> usize {
+        start + usize::from(self.follows_escape(start + 1))
+    }
+
+    pub fn starts_word(&self, at: usize) -> bool {
+        !ALNUM.has(self.before(at, 1)) || self.follows_escape(at)
+    }
+}

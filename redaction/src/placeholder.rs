@@ -1,0 +1,79 @@
+//! The spellings of a placeholder, `<EMAIL_1>`, that models produce.
+
+use std::ops::Range;
+
+/// Kind names are at most this long, which bounds the look-ahead at each `<`.
+pub const MAX_KIND_LEN: usize = 32;
+
+/// Something in a text that reads as a placeholder. Only a vault knows whether it was issued.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mention {
+    pub span: Range<usize>,
+    pub kind: String,
+    pub number: u32,
+    /// Spelt exactly as issued, not HTML-escaped, Markdown-escaped or bare.
+    pub exact: bool,
+}
+
+pub fn placeholder(kind: &str, number: u32) -> String {
+    ["<", kind, "_", &number.to_string(), ">"].concat()
+}
+
+/// Every `<KIND_n>`, `&lt;KIND_n&gt;` and `<KIND\_n>`, in order.
+pub fn mentions(text: &str) -> impl Iterator<Item = Mention> {
+    memchr::memchr2_iter(b'<', b'&', text.as_bytes()).filter_map(|start| {
+        let (open, close) = if text.as_bytes()[start] == b'<' { ("<", ">") } else { ("&lt;", "&gt;") };
+        let rest = text[start..].strip_prefix(open)?;
+        let len = rest.bytes().take(2 * MAX_KIND_LEN).take_while(|&b| is_name_byte(b) || b == b'\\').count();
+        let (name, after) = rest.split_at(len);
+        if !after.starts_with(close) || !name.ends_with(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        let unescaped = name.replace("\\_", "_");
+        let (kind, number) = split_name(&unescaped)?;
+        let span = start..start + open.len() + len + close.len();
+        Some(Mention { span, kind: kind.into(), number, exact: open == "<" && unescaped.len() == len })
+    })
+}
+
+/// A whole text that is a placeholder without its brackets, as models pass in tool arguments.
+pub fn bare_mention(text: &str) -> Option<Mention> {
+    let (kind, number) = split_name(text)?;
+    Some(Mention { span: 0..text.len(), kind: kind.into(), number, exact: false })
+}
+
+pub fn is_kind_name(name: &str) -> bool {
+    name.len() <= MAX_KIND_LEN && name.starts_with(|c: char| c.is_ascii_uppercase()) && name.bytes().all(is_name_byte)
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_'
+}
+
+fn split_name(name: &str) -> Option<(&str, u32)> {
+    if name.len() > 2 * MAX_KIND_LEN {
+        return None;
+    }
+    let (kind, digits) = name.rsplit_once('_')?;
+    let plain_number = digits.starts_with(|c| ('1'..='9').contains(&c));
+    (is_kind_name(kind) && plain_number).then_some((kind, digits.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_is_read() {
+        let text = r"<EMAIL_1> &lt;IP_ADDRESS_12&gt; <IP\_ADDRESS\_3> Vec<T> <EMAIL_01> <email_1> <EMAIL_1";
+        let found: Vec<_> = mentions(text).map(|m| (text[m.span].to_owned(), m.kind, m.number, m.exact)).collect();
+        let expected = [
+            ("<EMAIL_1>", "EMAIL", 1, true),
+            ("&lt;IP_ADDRESS_12&gt;", "IP_ADDRESS", 12, false),
+            (r"<IP\_ADDRESS\_3>", "IP_ADDRESS", 3, false),
+        ];
+        assert_eq!(found, expected.map(|(spelt, kind, n, exact)| (spelt.to_owned(), kind.to_owned(), n, exact)));
+        assert_eq!(bare_mention("EMAIL_2").map(|m| m.number), Some(2));
+        assert_eq!(bare_mention("to EMAIL_2"), None);
+    }
+}

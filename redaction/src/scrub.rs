@@ -1,0 +1,69 @@
+//! The only kind of free text that may be recorded or sent to a webhook.
+
+use std::fmt;
+use std::ops::Deref;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Context, Edit, Scan, Scanner, apply, mask, untangle};
+
+/// Text that a scanner has cleaned. There is no other way to make one, short of reading back a stored one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Scrubbed(String);
+
+impl Scanner {
+    /// Masks every kind that this scanner looks for and drops hidden text.
+    pub fn scrub(&self, text: impl Into<String>) -> Scrubbed {
+        let mut text = text.into();
+        // PostgreSQL cannot store NUL.
+        if text.contains('\0') {
+            text = text.replace('\0', " ");
+        }
+        let mut scan = Scan::default();
+        self.scan(&text, Context::default(), &mut scan);
+        if scan.is_empty() {
+            return Scrubbed(text);
+        }
+        let masks = scan.findings.into_iter().map(|found| Edit { span: found.span, with: mask(self.name(found.kind)) });
+        let removals = scan.hidden.into_iter().map(|span| Edit { span, with: String::new() });
+        let mut edits = masks.chain(removals).collect();
+        untangle(&mut edits);
+        Scrubbed(apply(&text, &edits))
+    }
+}
+
+impl Scrubbed {
+    /// The first `chars` characters. Cutting after scrubbing cannot leave half of a value behind.
+    pub fn cut(mut self, chars: usize) -> Scrubbed {
+        if self.0.len() > chars {
+            let end = match self.0.as_bytes()[..chars].is_ascii() {
+                true => chars,
+                false => self.0.char_indices().nth(chars).map_or(self.0.len(), |(end, _)| end),
+            };
+            self.0.truncate(end);
+        }
+        self
+    }
+
+    pub fn join(parts: &[&Scrubbed], separator: &'static str) -> Scrubbed {
+        Scrubbed(parts.iter().map(|part| part.as_str()).collect::<Vec<_>>().join(separator))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Deref for Scrubbed {
+    type Target = str;
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Scrubbed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,196 @@
+//! The map between real values and their placeholders.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::placeholder;
+
+/// What one conversation has been told in placeholders. A value is its exact spelling, so restoring is exact too.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Vault {
+    series: Vec<Series>,
+    /// The kinds of the masks that were put into this conversation.
+    masked: Vec<String>,
+    #[serde(skip)]
+    positions: HashMap<Arc<str>, (usize, usize)>,
+    #[serde(skip)]
+    bytes: usize,
+    #[serde(skip)]
+    changed: bool,
+}
+
+/// The placeholders of one kind.
+#[derive(Clone, Serialize, Deserialize)]
+struct Series {
+    kind: String,
+    /// Numbers up to this one were issued and forgotten. They are never issued again.
+    lapsed: u32,
+    entries: Vec<Entry>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub value: Arc<str>,
+    #[serde(flatten)]
+    pub sighting: Sighting,
+}
+
+/// How a value came to be known.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    /// Recognised only by what stood around it.
+    pub by_context: bool,
+    /// It stood in system or user-typed text.
+    pub from_person: bool,
+}
+
+pub enum Lookup<'a> {
+    Issued(&'a Entry),
+    Lapsed,
+    Unknown,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the conversation holds more than {} distinct values or {} MiB of them", Vault::MAX_VALUES, Vault::MAX_BYTES >> 20)]
+pub struct VaultFull;
+
+impl Vault {
+    pub const MAX_VALUES: usize = 500_000;
+    pub const MAX_BYTES: usize = 32 << 20;
+
+    /// The placeholder for a value, issuing the kind's next one if the value is new.
+    pub fn tokenize(&mut self, kind: &str, value: &str, sighting: Sighting) -> Result<String, VaultFull> {
+        self.index();
+        let (series, position) = match self.positions.get(value) {
+            Some(&known) => known,
+            None => self.insert(kind, value)?,
+        };
+        let series = &mut self.series[series];
+        let seen = &mut series.entries[position].sighting;
+        let merged = Sighting {
+            by_context: seen.by_context || sighting.by_context,
+            from_person: seen.from_person || sighting.from_person,
+        };
+        self.changed |= std::mem::replace(seen, merged) != merged;
+        Ok(placeholder(&series.kind, series.lapsed + 1 + position as u32))
+    }
+
+    pub fn lookup(&self, kind: &str, number: u32) -> Lookup<'_> {
+        let Some(series) = self.series.iter().find(|series| series.kind == kind) else { return Lookup::Unknown };
+        match number.checked_sub(series.lapsed + 1) {
+            None => Lookup::Lapsed,
+            Some(position) => series.entries.get(position as usize).map_or(Lookup::Unknown, Lookup::Issued),
+        }
+    }
+
+    /// Every value with the name of its kind.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.series.iter().flat_map(|series| series.entries.iter().map(|entry| (series.kind.as_str(), entry)))
+    }
+
+    pub fn has_kind(&self, kind: &str) -> bool {
+        self.series.iter().any(|series| series.kind == kind)
+    }
+
+    /// Whether no placeholder was ever issued.
+    pub fn is_unused(&self) -> bool {
+        self.series.is_empty()
+    }
+
+    pub fn note_mask(&mut self, kind: &str) {
+        if !self.has_masked(kind) {
+            self.masked.push(kind.into());
+            self.changed = true;
+        }
+    }
+
+    pub fn has_masked(&self, kind: &str) -> bool {
+        self.masked.iter().any(|masked| masked == kind)
+    }
+
+    /// Whether there is something new to store since the last call.
+    pub fn take_changed(&mut self) -> bool {
+        std::mem::take(&mut self.changed)
+    }
+
+    /// The same conversation with its values forgotten and its numbers spent.
+    pub fn lapsed(&self) -> Vault {
+        let spent = |series: &Series| Series {
+            kind: series.kind.clone(),
+            lapsed: series.lapsed + series.entries.len() as u32,
+            entries: Vec::new(),
+        };
+        Vault { series: self.series.iter().map(spent).collect(), masked: self.masked.clone(), ..Vault::default() }
+    }
+
+    fn insert(&mut self, kind: &str, value: &str) -> Result<(usize, usize), VaultFull> {
+        if self.positions.len() >= Self::MAX_VALUES || self.bytes + value.len() > Self::MAX_BYTES {
+            return Err(VaultFull);
+        }
+        let series = self.series.iter().position(|series| series.kind == kind).unwrap_or_else(|| {
+            self.series.push(Series { kind: kind.into(), lapsed: 0, entries: Vec::new() });
+            self.series.len() - 1
+        });
+        let entries = &mut self.series[series].entries;
+        let (value, position) = (Arc::<str>::from(value), (series, entries.len()));
+        self.bytes += value.len();
+        self.changed = true;
+        entries.push(Entry { value: value.clone(), sighting: Sighting::default() });
+        self.positions.insert(value, position);
+        Ok(position)
+    }
+
+    /// A vault that was just read back has no index yet.
+    fn index(&mut self) {
+        if !self.positions.is_empty() {
+            return;
+        }
+        for (series, Series { entries, .. }) in self.series.iter().enumerate() {
+            for (position, entry) in entries.iter().enumerate() {
+                self.bytes += entry.value.len();
+                self.positions.insert(entry.value.clone(), (series, position));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn issue(vault: &mut Vault, kind: &str, value: &str) -> String {
+        vault.tokenize(kind, value, Sighting::default()).unwrap()
+    }
+
+    #[test]
+    fn a_value_keeps_its_placeholder_through_storage() {
+        let mut vault = Vault::default();
+        assert_eq!(issue(&mut vault, "EMAIL", "a"), "<EMAIL_1>");
+        assert_eq!(issue(&mut vault, "CARD", "b"), "<CARD_1>");
+        let mut vault: Vault = serde_json::from_str(&serde_json::to_string(&vault).unwrap()).unwrap();
+        assert_eq!(issue(&mut vault, "EMAIL", "a"), "<EMAIL_1>");
+        assert!(!vault.take_changed());
+        assert_eq!(issue(&mut vault, "EMAIL", "c"), "<EMAIL_2>");
+        assert!(vault.take_changed());
+    }
+
+    #[test]
+    fn lapsed_numbers_are_never_issued_again() {
+        let mut vault = Vault::default();
+        issue(&mut vault, "EMAIL", "a");
+        let mut vault = vault.lapsed();
+        assert_eq!(issue(&mut vault, "EMAIL", "b"), "<EMAIL_2>");
+        assert!(matches!(vault.lookup("EMAIL", 1), Lookup::Lapsed));
+        assert!(matches!(vault.lookup("EMAIL", 2), Lookup::Issued(entry) if &*entry.value == "b"));
+        assert!(matches!(vault.lookup("EMAIL", 3), Lookup::Unknown));
+    }
+
+    #[test]
+    fn a_full_vault_refuses() {
+        let mut vault = Vault::default();
+        issue(&mut vault, "BLOB", &"x".repeat(Vault::MAX_BYTES));
+        assert!(vault.tokenize("BLOB", "y", Sighting::default()).is_err());
+    }
+}

@@ -1,0 +1,227 @@
+//! The normalised view that detection reads, and the way back to the original's offsets.
+//!
+//! Values are spelt in ASCII, so only the characters that NFKC turns into ASCII are folded. Each is folded on its own,
+//! which makes the view of a stream independent of where it is cut.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use unicode_normalization::char::decompose_compatible;
+
+use crate::ascii::ByteSet;
+
+const TAG_BLOCK: u32 = 0xE0000;
+
+/// England, Scotland and Wales: the only tag sequences that Unicode recommends. Any other could carry a message.
+const FLAGS: [&str; 3] = [
+    "\u{1F3F4}\u{E0067}\u{E0062}\u{E0065}\u{E006E}\u{E0067}\u{E007F}",
+    "\u{1F3F4}\u{E0067}\u{E0062}\u{E0073}\u{E0063}\u{E0074}\u{E007F}",
+    "\u{1F3F4}\u{E0067}\u{E0062}\u{E0077}\u{E006C}\u{E0073}\u{E007F}",
+];
+const BLACK_FLAG: char = '\u{1F3F4}';
+
+pub(crate) struct View<'a> {
+    original: &'a str,
+    text: Cow<'a, str>,
+    edits: Vec<Edit>,
+}
+
+/// A stretch that the view spells differently.
+struct Edit {
+    view: Range<usize>,
+    original: Range<usize>,
+}
+
+impl<'a> View<'a> {
+    /// Normalises `original[from..]`, and adds its runs of tag characters to `hidden`.
+    #[inline]
+    pub fn new(original: &'a str, from: usize, hidden: &mut Vec<Range<usize>>) -> View<'a> {
+        let mut view = View { original, text: Cow::Borrowed(original), edits: Vec::new() };
+        if !original.as_bytes()[from..].is_ascii() {
+            view.fold_from(from, hidden);
+        }
+        view
+    }
+
+    fn fold_from(&mut self, mut next: usize, hidden: &mut Vec<Range<usize>>) {
+        let original = self.original;
+        let (mut text, mut copied) = (String::new(), 0);
+        while let Some((at, c)) = next_foldable(original, next) {
+            next = at + c.len_utf8();
+            let mut span = at..next;
+            if c == BLACK_FLAG {
+                let Some(flag) = FLAGS.iter().find(|flag| original[at..].starts_with(**flag)) else { continue };
+                span = next..at + flag.len();
+                next = span.end;
+            } else if is_tag(c) {
+                match hidden.last_mut() {
+                    Some(run) if run.end == at => run.end = next,
+                    _ => hidden.push(span.clone()),
+                }
+            }
+            let mut folded = Folded::default();
+            if c != BLACK_FLAG && !folded.read(c) {
+                continue;
+            }
+            if copied == 0 {
+                text.reserve(original.len());
+            }
+            text.push_str(&original[copied..span.start]);
+            copied = span.end;
+            let start = text.len();
+            text.extend(folded.chars());
+            match self.edits.last_mut() {
+                Some(last) if last.view.start == text.len() => last.original.end = span.end,
+                _ => self.edits.push(Edit { view: start..text.len(), original: span }),
+            }
+        }
+        if copied > 0 {
+            text.push_str(&original[copied..]);
+            self.text = Cow::Owned(text);
+        }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn is_original(&self) -> bool {
+        self.edits.is_empty()
+    }
+
+    /// Where the character at `at` starts in the original, after any dropped marks.
+    pub fn original_start(&self, at: usize) -> usize {
+        match self.edits[..self.edits.partition_point(|edit| edit.view.start <= at)].last() {
+            Some(edit) if at < edit.view.end => edit.original.start,
+            Some(edit) => edit.original.end + (at - edit.view.end),
+            None => at,
+        }
+    }
+
+    /// The original of a span, without the dropped marks on either side.
+    pub fn original_span(&self, span: &Range<usize>) -> Range<usize> {
+        let end = match self.edits[..self.edits.partition_point(|edit| edit.view.start < span.end)].last() {
+            Some(edit) => edit.original.end + span.end.saturating_sub(edit.view.end),
+            None => span.end,
+        };
+        self.original_start(span.start)..end
+    }
+
+    /// The view's spelling of a span, where it differs from the original's.
+    pub fn decoded(&self, span: &Range<usize>) -> Option<Box<str>> {
+        let read = &self.text[span.clone()];
+        (read != &self.original[self.original_span(span)]).then(|| read.into())
+    }
+}
+
+/// Where a flag emoji starts that the end of `text` cuts short.
+pub(crate) fn unfinished_flag(text: &str) -> Option<usize> {
+    let (at, _) = text.char_indices().rev().take(6).find(|&(_, c)| !is_tag(c)).filter(|&(_, c)| c == BLACK_FLAG)?;
+    FLAGS.iter().any(|flag| flag.starts_with(&text[at..])).then_some(at)
+}
+
+/// The ASCII spelling of one character. No compatibility decomposition into ASCII is longer than four bytes.
+#[derive(Default)]
+struct Folded {
+    bytes: [u8; 4],
+    len: usize,
+}
+
+impl Folded {
+    /// False if the character stays as it is.
+    fn read(&mut self, c: char) -> bool {
+        match c {
+            _ if is_invisible(c) => true,
+            '\u{E0020}'..='\u{E007E}' => self.push(u32::from(c) - TAG_BLOCK),
+            _ if is_tag(c) => true,
+            '\u{FF01}'..='\u{FF5E}' => self.push(u32::from(c) - 0xFEE0),
+            // Beyond NFKC: typeset numbers are joined with these hyphens.
+            '\u{2010}'..='\u{2012}' | '\u{2212}' => self.push(u32::from('-')),
+            _ => {
+                let mut ascii = true;
+                decompose_compatible(c, |part| ascii &= self.push(part.into()));
+                ascii
+            }
+        }
+    }
+
+    fn push(&mut self, code: u32) -> bool {
+        let Some(slot) = self.bytes.get_mut(self.len).filter(|_| code < 0x80) else { return false };
+        *slot = code as u8;
+        self.len += 1;
+        true
+    }
+
+    fn chars(&self) -> impl Iterator<Item = char> {
+        self.bytes[..self.len].iter().map(|&byte| char::from(byte))
+    }
+}
+
+fn next_foldable(text: &str, mut at: usize) -> Option<(usize, char)> {
+    const STRIDE: usize = 32;
+    let bytes = text.as_bytes();
+    while at < bytes.len() {
+        let chunk = &bytes[at..bytes.len().min(at + STRIDE)];
+        if !chunk.is_ascii() {
+            for (offset, _) in chunk.iter().enumerate().filter(|&(_, &byte)| FOLDABLE_LEAD.has(byte)) {
+                if let Some(c) = text[at + offset..].chars().next().filter(|&c| may_fold(c)) {
+                    return Some((at + offset, c));
+                }
+            }
+        }
+        at += STRIDE;
+    }
+    None
+}
+
+/// The first UTF-8 bytes of the characters that `may_fold`. Most CJK, Cyrillic and accented letters have others.
+static FOLDABLE_LEAD: ByteSet = ByteSet::of_bytes(b"\xC2\xC4\xC5\xC7\xCA\xCB\xCD\xD8\xE1\xE2\xE3\xEA\xEF\xF0\xF3");
+
+/// A cheap superset of the characters that the view changes.
+fn may_fold(c: char) -> bool {
+    is_invisible(c)
+        || is_tag(c)
+        || matches!(u32::from(c),
+            0xA0..=0xBA | 0x132..=0x133 | 0x17F | 0x1C7..=0x1CC | 0x1F1..=0x1F3 | 0x2B0..=0x2E3 | 0x37E
+            | 0x1D2C..=0x1DBF | 0x1FEF | 0x2000..=0x2012 | 0x2024..=0x217F | 0x2212 | 0x2460..=0x24EA
+            | 0x2A74..=0x2A76 | 0x2C7C..=0x2C7D | 0x3000 | 0x3250..=0x33FF | 0xA7F1..=0xA7F4 | 0xFB00..=0xFB29
+            | 0xFE10..=0xFE6B | 0xFF01..=0xFF5E | 0x107A5 | 0x1CCD6..=0x1CCF9 | 0x1D400..=0x1D7FF
+            | 0x1F100..=0x1F190 | 0x1F3F4 | 0x1FBF0..=0x1FBF9)
+}
+
+/// Zero-width characters, direction marks and variation selectors.
+fn is_invisible(c: char) -> bool {
+    matches!(u32::from(c),
+        0xAD | 0x34F | 0x61C | 0x180E | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x206F | 0xFE00..=0xFE0F | 0xFEFF
+        | 0xE0100..=0xE01EF)
+}
+
+fn is_tag(c: char) -> bool {
+    (TAG_BLOCK..TAG_BLOCK + 0x80).contains(&u32::from(c))
+}
+
+#[cfg(test)]
+mod tests {
+    use unicode_normalization::UnicodeNormalization;
+
+    use super::*;
+
+    #[test]
+    fn every_character_that_nfkc_makes_ascii_is_folded() {
+        for c in '\u{80}'..'\u{20000}' {
+            let (original, expected) = (c.to_string(), c.nfkc().collect::<String>());
+            if expected.is_ascii() {
+                assert_eq!(View::new(&original, 0, &mut Vec::new()).text(), expected, "U+{:X}", u32::from(c));
+            }
+        }
+    }
+
+    #[test]
+    fn spans_leave_out_the_marks_around_them() {
+        let original = "é\u{200B}ａ\u{200B}\u{200B}b\u{200B}ﬁ";
+        let view = View::new(original, 0, &mut Vec::new());
+        assert_eq!(view.text(), "éabfi");
+        assert_eq!(&original[view.original_span(&(2..4))], "ａ\u{200B}\u{200B}b");
+        assert_eq!(&original[view.original_span(&(5..6))], "ﬁ");
+    }
+}
