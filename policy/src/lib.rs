@@ -1,1 +1,27 @@
-//! Policy documents: parse, validate, compile, decide.
+//! Policy documents: parse, validate, compile, decide. No I/O, no async.
+//!
+//! A [`Document`] is what an author writes. A [`PolicySet`] is a tenant's documents compiled, and a [`Rulebook`] the
+//! part of them that applies to one agent. Every matching rule applies and the strictest wins, so order means nothing.
+
+mod compile;
+mod condition;
+mod document;
+mod error;
+mod ignore;
+mod keywords;
+mod names;
+mod rule;
+mod rulebook;
+mod set;
+
+pub use condition::Facts;
+pub use document::{ApprovalTerms, Document, RuleDocument, Source};
+pub use error::PolicyError;
+pub use keywords::{Action, Author, Mode, OnTimeout, Restore, Switch};
+pub use names::Boundary;
+pub use rule::{Origin, Rule};
+pub use rulebook::{DataRules, Rulebook, ToolVerdict, Verdict};
+pub use set::PolicySet;
+
+/// The policy that a new tenant starts with.
+pub const DEFAULT_POLICY: &str = include_str!("../presets/default.yaml");

@@ -1,0 +1,5 @@
+description: Models see placeholders for personal data and network addresses.
+rules:
+  - id: personal-data
+    data: [personal, IP_ADDRESS]
+    action: tokenize

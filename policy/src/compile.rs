@@ -1,0 +1,160 @@
+//! Checking a document and turning it into rules.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cordon_redaction::{Class, Kind, KindSet};
+use foldhash::HashSet;
+
+use crate::condition::Condition;
+use crate::error::unknown;
+use crate::ignore::Ignore;
+use crate::names::{Globs, Spelling};
+use crate::rule::{Subject, ToolSubject};
+use crate::{Action, ApprovalTerms, Mode, Origin, PolicyError, Restore, Rule, RuleDocument, Source, Switch};
+
+const MAX_RULES: usize = 1000;
+const MAX_ID_LEN: usize = 64;
+const MAX_MESSAGE_LEN: usize = 1000;
+const MAX_HOLD: Duration = Duration::from_secs(3600);
+const MAX_EXPIRY: Duration = Duration::from_secs(30 * 24 * 3600);
+
+pub(crate) struct Policy {
+    pub origin: Arc<Origin>,
+    agents: Option<Globs>,
+    except_agents: Globs,
+    pub restore: Restore,
+    pub trusted_hosts: Option<Globs>,
+    pub excerpt: bool,
+    pub rules: Vec<Arc<Rule>>,
+}
+
+impl Policy {
+    pub fn compile(source: &Source) -> Result<Policy, PolicyError> {
+        let document = &source.document;
+        if document.rules.len() > MAX_RULES {
+            return Err(PolicyError::at("rules", format!("a policy can have at most {MAX_RULES} rules")));
+        }
+        if document.agents.as_ref().is_some_and(Vec::is_empty) {
+            return Err(PolicyError::at("agents", "the list is empty; leave `agents` out to cover all agents"));
+        }
+        let origin = Arc::new(Origin {
+            name: source.name.clone(),
+            version: source.version,
+            shadow: document.mode == Some(Mode::Shadow),
+            ignore: Ignore::new(&document.ignore),
+        });
+        let mut ids = HashSet::default();
+        let rules = document.rules.iter().enumerate().map(|(index, rule)| {
+            let compiled = match ids.insert(&rule.id) {
+                true => compile_rule(rule, &origin),
+                false => Err(("id", format!("another rule is already called `{}`", rule.id))),
+            };
+            compiled
+                .map(Arc::new)
+                .map_err(|(field, message)| PolicyError::at(format!("rules[{index}].{field}"), message))
+        });
+        Ok(Policy {
+            rules: rules.collect::<Result<_, _>>()?,
+            agents: document.agents.as_ref().map(Globs::new),
+            except_agents: Globs::new(&document.except_agents),
+            restore: document.restore.unwrap_or(Restore::Agent),
+            trusted_hosts: document
+                .trusted_hosts
+                .as_ref()
+                .map(|hosts| Globs::new(hosts.iter().map(|h| h.to_lowercase()))),
+            excerpt: document.excerpt != Some(Switch::Off),
+            origin,
+        })
+    }
+
+    pub fn covers(&self, agent: &str) -> bool {
+        self.agents.as_ref().is_none_or(|agents| agents.matches(agent)) && !self.except_agents.matches(agent)
+    }
+}
+
+/// The field at fault, and what is wrong with it.
+type Fault = (&'static str, String);
+
+fn ensure(holds: bool, field: &'static str, message: impl Into<String>) -> Result<(), Fault> {
+    if holds { Ok(()) } else { Err((field, message.into())) }
+}
+
+fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>) -> Result<Rule, Fault> {
+    let is_name = rule.id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let id_help = format!("an id is 1 to {MAX_ID_LEN} letters, digits, `-`, `_` or `.`");
+    ensure(is_name && (1..=MAX_ID_LEN).contains(&rule.id.len()), "id", id_help)?;
+    let message_fits = rule.message.as_ref().is_none_or(|message| message.chars().count() <= MAX_MESSAGE_LEN);
+    ensure(message_fits, "message", format!("a message can be at most {MAX_MESSAGE_LEN} characters"))?;
+
+    let (subject, actions) = compile_subject(rule)?;
+    let action = rule.action.filter(|action| actions.contains(action)).ok_or_else(|| {
+        let names: Vec<_> = actions.iter().map(|action| action.name()).collect();
+        ("action", format!("this type of rule needs one of the actions {}", names.join(", ")))
+    })?;
+    let is_tool = matches!(subject, Subject::Tool(_));
+    let has_names = is_tool || matches!(subject, Subject::Model { .. });
+    ensure(has_names || rule.except.is_empty(), "except", "`except` belongs to model and tool rules; use `ignore`")?;
+    let can_reveal = is_tool && action != Action::Deny;
+    ensure(can_reveal || rule.reveal.is_none(), "reveal", "`reveal` belongs to tool rules that allow or approve")?;
+    ensure(action == Action::Approve || rule.approval.is_none(), "approval", "`approval` needs `action: approve`")?;
+    if let Subject::Data(kinds) = subject {
+        let keeps_credentials = action == Action::Tokenize && (kinds - KindSet::CREDENTIALS).is_empty();
+        ensure(!keeps_credentials, "action", "credentials are always masked and cannot be tokenized")?;
+    }
+
+    let when = rule.when.as_deref().map(Condition::compile).transpose().map_err(|message| ("when", message))?;
+    let needs_call = when.as_ref().is_some_and(|condition| condition.uses("args"));
+    ensure(is_tool || !needs_call, "when", "`args` exists only in tool rules")?;
+    let approval = rule.approval.clone().unwrap_or_default();
+    check_approval(&approval)?;
+    let message = rule.message.clone();
+    Ok(Rule { id: rule.id.clone(), origin: origin.clone(), action, message, approval, subject, when })
+}
+
+/// The rule's subject, and the actions that go with it.
+fn compile_subject(rule: &RuleDocument) -> Result<(Subject, &'static [Action]), Fault> {
+    use Action::*;
+    let mut subjects: Vec<(Subject, &[Action])> = Vec::new();
+    if let Some(names) = &rule.data {
+        ensure(!names.is_empty(), "data", "the list is empty")?;
+        subjects.push((Subject::Data(kinds(names, "data")?), &[Block, Mask, Tokenize, Flag]));
+    }
+    if let Some(names) = &rule.model {
+        ensure(!names.is_empty(), "model", "the list is empty")?;
+        subjects
+            .push((Subject::Model { names: Globs::new(names), except: Globs::new(&rule.except) }, &[Deny, Approve]));
+    }
+    if let Some(patterns) = &rule.tool {
+        ensure(!patterns.is_empty(), "tool", "the list is empty")?;
+        let except = rule.except.iter().flat_map(|pattern| Spelling::all(pattern, false));
+        let tool = ToolSubject {
+            patterns: patterns.clone(),
+            except: Globs::new(except.map(|spelling| spelling.pattern)),
+            reveal: rule.reveal.as_ref().map(|names| kinds(names, "reveal")).transpose()?,
+        };
+        subjects.push((Subject::Tool(tool), &[Deny, Approve, Allow]));
+    }
+    let only = subjects.pop().filter(|_| subjects.is_empty());
+    only.ok_or(("id", format!("rule `{}` needs exactly one of data, model or tool", rule.id)))
+}
+
+fn kinds(names: &[String], field: &'static str) -> Result<KindSet, Fault> {
+    names.iter().try_fold(KindSet::EMPTY, |all, name| {
+        KindSet::parse(name).map(|kinds| all | kinds).ok_or_else(|| {
+            let classes = Class::ALL.into_iter().map(Class::name);
+            let known: Vec<_> = classes.chain(Kind::built_in().filter_map(Kind::built_in_name)).collect();
+            (field, unknown("kind", name, &known))
+        })
+    })
+}
+
+fn check_approval(terms: &ApprovalTerms) -> Result<(), Fault> {
+    ensure(terms.hold.is_none_or(|hold| hold.0 <= MAX_HOLD), "approval.hold", "a hold can be at most 1h")?;
+    let expiry_fits = !terms.expires.0.is_zero() && terms.expires.0 <= MAX_EXPIRY;
+    ensure(expiry_fits, "approval.expires", "an approval must last more than 0s and at most 30d")?;
+    ensure(terms.quorum >= 1, "approval.quorum", "the quorum must be at least 1")?;
+    let open_ended = terms.approvers.iter().any(|name| name.contains(['*', '?']));
+    let reachable = open_ended || terms.approvers.len() >= terms.quorum as usize;
+    ensure(reachable, "approval.approvers", "fewer approvers are named than the quorum needs")
+}

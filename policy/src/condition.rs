@@ -1,0 +1,146 @@
+//! `when` conditions, in CEL.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, Value};
+use ipnet::IpNet;
+
+use crate::error::unknown;
+
+const MAX_LEN: usize = 2000;
+const MAX_DEPTH: u16 = 32;
+const MAX_ITERATIONS: u64 = 100_000;
+const VARIABLES: &[&str] = &["agent", "model", "tool", "args", "findings", "injected"];
+const TYPE_NAMES: &[&str] = &["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
+const FUNCTIONS: &[&str] = &[
+    "inCidr",
+    "size",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "matches",
+    "bool",
+    "bytes",
+    "double",
+    "dyn",
+    "int",
+    "string",
+    "type",
+    "uint",
+];
+
+/// What a condition can see.
+#[derive(Clone, Copy, Default)]
+pub struct Facts<'a> {
+    pub agent: &'a str,
+    pub model: &'a str,
+    pub tool: &'a str,
+    /// Real values. `None` outside tool rules, and where the arguments are not known.
+    pub args: Option<&'a serde_json::Value>,
+    /// How often each kind was found.
+    pub findings: &'a [(&'a str, u32)],
+    /// The conversation holds text that was flagged as injection.
+    pub injected: bool,
+}
+
+pub(crate) struct Condition {
+    program: Program,
+    variables: Vec<&'static str>,
+}
+
+static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut env = Env::stdlib();
+    env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
+    Arc::new(env)
+});
+
+static ROOT: LazyLock<Option<Context<'static, 'static>>> = LazyLock::new(|| {
+    let mut root = Context::with_env(ENV.clone());
+    root.add_function("inCidr", in_cidr).ok().map(|()| root)
+});
+
+impl Condition {
+    pub fn compile(source: &str) -> Result<Condition, String> {
+        if source.len() > MAX_LEN {
+            return Err(format!("a condition can be at most {MAX_LEN} characters"));
+        }
+        // `Env::compile` has no depth limit of ours, so the bounded parser goes first.
+        let checked = ENV.parser().max_recursion_depth(MAX_DEPTH).parse(source);
+        let program = checked.and_then(|_| ENV.compile(source)).map_err(|errors| match errors.errors.first() {
+            Some(error) => format!("invalid condition at column {}: {}", error.pos.1, error.msg),
+            None => "invalid condition".into(),
+        })?;
+        let references = program.references();
+        let is_known = |name: &&str| VARIABLES.contains(name) || TYPE_NAMES.contains(name);
+        if let Some(name) = references.variables().into_iter().filter(|name| !is_known(name)).min() {
+            return Err(unknown("variable", name, VARIABLES));
+        }
+        let is_unknown = |name: &&str| name.starts_with(char::is_alphabetic) && !FUNCTIONS.contains(name);
+        if let Some(name) = references.functions().into_iter().filter(is_unknown).min() {
+            return Err(unknown("function", name, FUNCTIONS));
+        }
+        let variables = VARIABLES.iter().copied().filter(|name| references.has_variable(name)).collect();
+        Ok(Condition { program, variables })
+    }
+
+    pub fn uses(&self, variable: &str) -> bool {
+        self.variables.contains(&variable)
+    }
+
+    /// `None` when the condition fails to evaluate or is not a boolean.
+    pub fn evaluate(&self, facts: &Facts<'_>) -> Option<bool> {
+        let mut scope = ROOT.as_ref()?.new_inner_scope();
+        for &name in &self.variables {
+            let value = match name {
+                "agent" => facts.agent.into(),
+                "model" => facts.model.into(),
+                "tool" => facts.tool.into(),
+                "injected" => facts.injected.into(),
+                "findings" => map(facts.findings.iter().map(|&(kind, count)| (kind, Value::Int(count.into())))),
+                _ => match facts.args {
+                    Some(args) => from_json(args),
+                    None => continue,
+                },
+            };
+            scope.add_variable_from_value(name, value);
+        }
+        match self.program.execute(&scope) {
+            Ok(Value::Bool(holds)) => Some(holds),
+            _ => None,
+        }
+    }
+}
+
+fn map<'a>(members: impl Iterator<Item = (&'a str, Value)>) -> Value {
+    members.map(|(key, value)| (key.to_owned(), value)).collect::<HashMap<_, _>>().into()
+}
+
+fn from_json(json: &serde_json::Value) -> Value {
+    use serde_json::Value as Json;
+    match json {
+        Json::Null => Value::Null,
+        Json::Bool(value) => Value::Bool(*value),
+        Json::String(text) => text.as_str().into(),
+        Json::Array(items) => Value::List(Arc::new(items.iter().map(from_json).collect())),
+        Json::Object(members) => map(members.iter().map(|(key, value)| (key.as_str(), from_json(value)))),
+        Json::Number(number) => match (number.as_i64(), number.as_f64()) {
+            (Some(whole), _) => Value::Int(whole),
+            // 100.0 has to behave as 100 does, also in arithmetic.
+            (None, Some(real)) if real.fract() == 0.0 && real.abs() < 1e15 => Value::Int(real as i64),
+            (None, real) => Value::Float(real.unwrap_or(f64::NAN)),
+        },
+    }
+}
+
+/// Whether an address, or any part of a subnet, lies in the range.
+fn in_cidr(address: Arc<String>, range: Arc<String>) -> Result<bool, ExecutionError> {
+    let network = |text: &str| {
+        let text = text.trim();
+        let parsed = text.parse::<IpAddr>().map(|address| address.to_canonical().into()).or_else(|_| text.parse());
+        parsed.map_err(|_| ExecutionError::function_error("inCidr", "not an address or a range"))
+    };
+    let (address, range): (IpNet, IpNet) = (network(&address)?, network(&range)?);
+    Ok(range.contains(&address) || address.contains(&range))
+}

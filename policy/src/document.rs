@@ -1,0 +1,169 @@
+//! A policy as its author writes it.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use serde::de::{self, IntoDeserializer};
+use serde::{Deserialize, Deserializer, Serialize};
+use utoipa::ToSchema;
+
+use crate::{Action, Mode, OnTimeout, PolicyError, PolicySet, Restore, Switch};
+
+/// One version of a named policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    pub name: String,
+    pub version: u32,
+    pub document: Document,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = PolicyDocument)]
+pub struct Document {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Globs over agent names. By default the policy applies to all.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub agents: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub except_agents: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
+    /// Globs over the hosts that real values may be sent to.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub trusted_hosts: Option<Vec<String>>,
+    /// Values, domains, CIDRs or fingerprints that this policy's rules pass over.
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+    /// `off` keeps prompt text out of traces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excerpt: Option<Switch>,
+    #[serde(default)]
+    pub rules: Vec<RuleDocument>,
+}
+
+/// A rule has exactly one subject: `data`, `model` or `tool`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+#[schema(as = PolicyRule)]
+pub struct RuleDocument {
+    pub id: String,
+    /// Classes and kinds.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub data: Option<Vec<String>>,
+    /// Globs over model names.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub model: Option<Vec<String>>,
+    /// Globs over tool names.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub tool: Option<Vec<String>>,
+    /// Models or tools that the rule passes over.
+    #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<String>,
+    /// A condition in CEL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action: Option<Action>,
+    /// What the agent is told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// The only tokenised kinds that the tool may receive.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub reveal: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<ApprovalTerms>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApprovalTerms {
+    /// How long the gateway keeps the agent waiting. By default 4m, and 50s at the tool gateway.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Period>,
+    pub expires: Period,
+    pub quorum: u32,
+    /// Globs over approvers' names.
+    #[serde(deserialize_with = "list")]
+    pub approvers: Vec<String>,
+    pub on_timeout: OnTimeout,
+}
+
+impl Default for ApprovalTerms {
+    fn default() -> Self {
+        let expires = Period(Duration::from_secs(3600));
+        ApprovalTerms { hold: None, expires, quorum: 1, approvers: vec!["*".into()], on_timeout: OnTimeout::Error }
+    }
+}
+
+/// A length of time such as `500ms`, `30s`, `4m` or `1h 30m`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(try_from = "String", into = "String")]
+#[schema(value_type = String)]
+pub struct Period(pub Duration);
+
+impl TryFrom<String> for Period {
+    type Error = String;
+    fn try_from(text: String) -> Result<Period, String> {
+        let parsed = humantime::parse_duration(&text).map(Period);
+        parsed.map_err(|_| format!("`{text}` is not a length of time; expected something like 30s, 4m or 1h"))
+    }
+}
+
+impl From<Period> for String {
+    fn from(period: Period) -> String {
+        humantime::format_duration(period.0).to_string()
+    }
+}
+
+impl Document {
+    pub const MAX_BYTES: usize = 1 << 20;
+
+    /// Reads YAML or JSON, and checks everything that can be checked of one policy alone.
+    pub fn parse(text: &str) -> Result<Document, PolicyError> {
+        let refuse = |message: &str| PolicyError { message: message.into(), path: None, line: None };
+        if text.len() > Self::MAX_BYTES {
+            return Err(refuse("a policy can be at most 1 MiB"));
+        }
+        let document: Option<Document> = serde_saphyr::from_str(text).map_err(|error| PolicyError {
+            message: error.without_snippet().to_string(),
+            path: None,
+            line: error.location().map(|location| location.line()),
+        })?;
+        let document = document.ok_or_else(|| refuse("the policy is empty; write `rules: []` if that is meant"))?;
+        let source = Source { name: String::new(), version: 0, document };
+        PolicySet::compile(std::slice::from_ref(&source))?;
+        Ok(source.document)
+    }
+}
+
+/// A list, or a single item in place of a list of one.
+fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    struct OneOrMany<T>(PhantomData<T>);
+
+    impl<'de, T: Deserialize<'de>> de::Visitor<'de> for OneOrMany<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string or a list of strings")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+            T::deserialize(text.into_deserializer()).map(|item| vec![item])
+        }
+
+        fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+            Vec::deserialize(de::value::SeqAccessDeserializer::new(items))
+        }
+    }
+
+    deserializer.deserialize_any(OneOrMany(PhantomData))
+}
+
+fn some_list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Option<Vec<T>>, D::Error> {
+    list(deserializer).map(Some)
+}

@@ -1,0 +1,127 @@
+//! The fixed words of a policy. They are read in any letter case.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, de};
+use utoipa::ToSchema;
+
+use crate::error::unknown;
+
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident($what:literal) { $($(#[$attr:meta])* $variant:ident = $text:literal,)+ }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, ToSchema)]
+        pub enum $name {
+            $($(#[$attr])* #[serde(rename = $text)] $variant,)+
+        }
+
+        impl $name {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $text,)+
+                }
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                let found = [$(Self::$variant),+].into_iter().find(|word| word.name().eq_ignore_ascii_case(text));
+                found.ok_or_else(|| unknown($what, text, &[$($text),+]))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_any(Word(Self::from_str))
+            }
+        }
+    };
+}
+
+keywords! {
+    /// Within one type of rule, a later action is stricter.
+    Action("action") {
+        Allow = "allow",
+        Flag = "flag",
+        Tokenize = "tokenize",
+        Mask = "mask",
+        Quarantine = "quarantine",
+        Approve = "approve",
+        Block = "block",
+        Deny = "deny",
+    }
+}
+
+keywords! {
+    Mode("mode") {
+        Enforce = "enforce",
+        /// Record what would have happened, and change nothing.
+        Shadow = "shadow",
+    }
+}
+
+keywords! {
+    /// Where placeholders turn back into real values.
+    Restore("restore setting") {
+        Agent = "agent",
+        Execution = "execution",
+    }
+}
+
+keywords! {
+    /// What the agent gets when its hold runs out.
+    OnTimeout("on_timeout setting") {
+        Reply = "reply",
+        Error = "error",
+    }
+}
+
+keywords! {
+    Switch("setting") {
+        On = "on",
+        Off = "off",
+    }
+}
+
+keywords! {
+    /// Who wrote a text.
+    Author("author") {
+        System = "system",
+        User = "user",
+        Assistant = "assistant",
+        ToolResult = "tool_result",
+        /// An attachment or a search result.
+        Document = "document",
+        ToolDefinition = "tool_definition",
+        /// Request fields outside the conversation.
+        Metadata = "metadata",
+    }
+}
+
+impl Author {
+    /// Only what a person wrote can make a host trusted.
+    pub fn is_person(self) -> bool {
+        matches!(self, Author::System | Author::User)
+    }
+}
+
+struct Word<T>(fn(&str) -> Result<T, String>);
+
+impl<T> de::Visitor<'_> for Word<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a word")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
+
+    /// YAML 1.1 reads `on` and `off` as booleans.
+    fn visit_bool<E: de::Error>(self, on: bool) -> Result<T, E> {
+        self.visit_str(if on { "on" } else { "off" })
+    }
+}

@@ -1,0 +1,74 @@
+//! A compiled rule.
+
+use std::sync::Arc;
+
+use cordon_redaction::KindSet;
+
+use crate::condition::Condition;
+use crate::ignore::Ignore;
+use crate::names::Globs;
+use crate::{Action, ApprovalTerms, Facts};
+
+/// The policy that a rule comes from.
+pub struct Origin {
+    pub name: String,
+    pub version: u32,
+    /// Its rules are recorded and change nothing.
+    pub shadow: bool,
+    pub(crate) ignore: Ignore,
+}
+
+pub struct Rule {
+    pub id: String,
+    pub origin: Arc<Origin>,
+    pub action: Action,
+    pub message: Option<String>,
+    /// Counts only where the action is `approve`.
+    pub approval: ApprovalTerms,
+    pub(crate) subject: Subject,
+    pub(crate) when: Option<Condition>,
+}
+
+pub(crate) enum Subject {
+    Data(KindSet),
+    Model { names: Globs, except: Globs },
+    Tool(ToolSubject),
+}
+
+pub(crate) struct ToolSubject {
+    pub patterns: Vec<String>,
+    pub except: Globs,
+    pub reveal: Option<KindSet>,
+}
+
+/// How a rule's condition came out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Holds {
+    Yes,
+    No,
+    /// It failed to evaluate: the rule restricts, and never grants.
+    Unknown,
+}
+
+impl Rule {
+    pub fn is_enforced(&self) -> bool {
+        !self.origin.shadow
+    }
+
+    /// The rule's name and its author's message, for the agent.
+    pub fn explain(&self) -> String {
+        let name = format!("rule `{}` of policy `{}`", self.id, self.origin.name);
+        match &self.message {
+            Some(message) => format!("{name}: {message}"),
+            None => name,
+        }
+    }
+
+    pub(crate) fn holds(&self, facts: &Facts<'_>) -> Holds {
+        match self.when.as_ref().map_or(Some(true), |condition| condition.evaluate(facts)) {
+            Some(true) => Holds::Yes,
+            Some(false) => Holds::No,
+            None => Holds::Unknown,
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The decisions: what the policies that cover one agent say about a value, a model or a tool call.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use cordon_redaction::{Finding, KindSet, Scanner};
+
+use crate::compile::Policy;
+use crate::names::{Globs, Spelling, ToolIndex};
+use crate::rule::{Holds, Subject};
+use crate::{Action, Boundary, Facts, Origin, Restore, Rule};
+
+pub struct Rulebook {
+    scanner: Arc<Scanner>,
+    origins: Vec<Arc<Origin>>,
+    restore: Restore,
+    excerpt: bool,
+    trusted_hosts: Vec<Globs>,
+    data: Vec<Arc<Rule>>,
+    models: Vec<Arc<Rule>>,
+    tools: Vec<Arc<Rule>>,
+    tool_index: ToolIndex,
+    holds_calls: bool,
+}
+
+/// The rules that matched one thing, those in shadow mode included.
+#[derive(Default)]
+pub struct Verdict<'a> {
+    pub fired: Vec<&'a Arc<Rule>>,
+}
+
+impl<'a> Verdict<'a> {
+    /// The enforced rule with the strictest action. Ties go by name, so that the order of rules means nothing.
+    pub fn strictest(&self) -> Option<&'a Arc<Rule>> {
+        self.enforced().max_by_key(|rule| (rule.action, std::cmp::Reverse((&rule.origin.name, &rule.id))))
+    }
+
+    pub fn action(&self) -> Action {
+        self.enforced().map(|rule| rule.action).max().unwrap_or(Action::Allow)
+    }
+
+    pub fn enforced(&self) -> impl Iterator<Item = &'a Arc<Rule>> {
+        self.fired.iter().copied().filter(|rule| rule.is_enforced())
+    }
+}
+
+pub struct ToolVerdict<'a> {
+    pub verdict: Verdict<'a>,
+    /// The tool's name as the tool gateway spells it, so that one approval covers a proposal and its execution.
+    pub name: Cow<'a, str>,
+    /// An `allow` or `approve` rule grants the call, which the tool gateway requires.
+    pub granted: bool,
+    /// Where any rule states `reveal`: the only tokenised kinds that the call may hold.
+    pub reveal: Option<KindSet>,
+    /// The kinds that may go even to an untrusted host.
+    pub reveal_anywhere: KindSet,
+}
+
+/// The data rules whose conditions hold for one call.
+#[derive(Clone, Default)]
+pub struct DataRules(Vec<(KindSet, Arc<Rule>)>);
+
+impl DataRules {
+    /// The rules that match a finding. `canonical` is its value, and `fingerprint` gives that value's fingerprint.
+    pub fn decide(&self, finding: &Finding, canonical: &str, fingerprint: &dyn Fn() -> String) -> Verdict<'_> {
+        let matching = self.0.iter().filter(|(kinds, _)| kinds.intersects(finding.kinds)).map(|(_, rule)| rule);
+        Verdict {
+            fired: matching.filter(|rule| !rule.origin.ignore.covers(finding.kind, canonical, fingerprint)).collect(),
+        }
+    }
+
+    /// The kinds that an enforced rule with one of these actions names.
+    pub fn kinds_with(&self, actions: &[Action]) -> KindSet {
+        let rules = self.0.iter().filter(|(_, rule)| rule.is_enforced() && actions.contains(&rule.action));
+        rules.fold(KindSet::EMPTY, |all, (kinds, _)| all | *kinds)
+    }
+}
+
+impl Rulebook {
+    pub(crate) fn new<'a>(policies: impl Iterator<Item = &'a Policy>, scanner: Arc<Scanner>) -> Rulebook {
+        let mut book = Rulebook {
+            scanner,
+            origins: Vec::new(),
+            restore: Restore::Agent,
+            excerpt: true,
+            trusted_hosts: Vec::new(),
+            data: Vec::new(),
+            models: Vec::new(),
+            tools: Vec::new(),
+            tool_index: ToolIndex::default(),
+            holds_calls: false,
+        };
+        for policy in policies {
+            book.origins.push(policy.origin.clone());
+            if !policy.origin.shadow {
+                book.restore = book.restore.max(policy.restore);
+                book.excerpt &= policy.excerpt;
+                book.trusted_hosts.extend(policy.trusted_hosts.clone());
+            }
+            policy.rules.iter().for_each(|rule| book.file(rule.clone()));
+        }
+        book
+    }
+
+    fn file(&mut self, rule: Arc<Rule>) {
+        match &rule.subject {
+            Subject::Data(_) => self.data.push(rule),
+            Subject::Model { .. } => self.models.push(rule),
+            Subject::Tool(tool) => {
+                let restricts = rule.action != Action::Allow;
+                for spelling in tool.patterns.iter().flat_map(|pattern| Spelling::all(pattern, restricts)) {
+                    self.tool_index.insert(self.tools.len(), spelling);
+                }
+                self.holds_calls |= rule.action == Action::Approve && rule.is_enforced();
+                self.tools.push(rule);
+            }
+        }
+    }
+
+    /// See [`PolicySet::scanner`](crate::PolicySet::scanner).
+    pub fn scanner(&self) -> &Scanner {
+        &self.scanner
+    }
+
+    pub fn policies(&self) -> &[Arc<Origin>] {
+        &self.origins
+    }
+
+    pub fn restore(&self) -> Restore {
+        self.restore
+    }
+
+    pub fn records_excerpts(&self) -> bool {
+        self.excerpt
+    }
+
+    /// Whether a proposed call can be held for approval at all.
+    pub fn holds_calls(&self) -> bool {
+        self.holds_calls
+    }
+
+    /// Whether `trusted_hosts` names the host, which is in lower case. Stated lists intersect.
+    pub fn trusts(&self, host: &str) -> bool {
+        !self.trusted_hosts.is_empty() && self.trusted_hosts.iter().all(|hosts| hosts.matches(host))
+    }
+
+    pub fn data_rules(&self, facts: &Facts<'_>) -> DataRules {
+        let active = self.data.iter().filter_map(|rule| match rule.subject {
+            Subject::Data(kinds) if rule.holds(facts) != Holds::No => Some((kinds, rule.clone())),
+            _ => None,
+        });
+        DataRules(active.collect())
+    }
+
+    pub fn decide_model(&self, facts: &Facts<'_>) -> Verdict<'_> {
+        let fired = self.models.iter().filter(|rule| {
+            let named = matches!(&rule.subject, Subject::Model { names, except }
+                if names.matches(facts.model) && !except.matches(facts.model));
+            named && rule.holds(facts) != Holds::No
+        });
+        Verdict { fired: fired.collect() }
+    }
+
+    pub fn decide_tool<'a>(&'a self, facts: &Facts<'a>, boundary: Boundary) -> ToolVerdict<'a> {
+        let (candidates, name) = self.tool_index.find(facts.tool, boundary);
+        let (mut verdict, mut granted, mut reveal, mut reveal_granted) = (Verdict::default(), false, None, false);
+        for rule in candidates.into_iter().map(|index| &self.tools[index]) {
+            let Subject::Tool(tool) = &rule.subject else { continue };
+            let holds = if tool.except.matches(facts.tool) { Holds::No } else { rule.holds(facts) };
+            if holds == Holds::No {
+                continue;
+            }
+            if holds == Holds::Yes || rule.action != Action::Allow {
+                verdict.fired.push(rule);
+            }
+            if rule.is_enforced() {
+                let grants = holds == Holds::Yes && rule.action != Action::Deny;
+                granted |= grants;
+                if let Some(kinds) = tool.reveal {
+                    reveal = Some(reveal.map_or(kinds, |so_far| so_far & kinds));
+                    reveal_granted |= grants;
+                }
+            }
+        }
+        let reveal_anywhere = reveal.filter(|_| reveal_granted).unwrap_or_default();
+        ToolVerdict { verdict, name, granted, reveal, reveal_anywhere }
+    }
+}

@@ -1,0 +1,44 @@
+//! All of a tenant's policies, compiled.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use cordon_redaction::{KindSet, Scanner};
+use foldhash::HashMap;
+
+use crate::compile::Policy;
+use crate::rule::Subject;
+use crate::{PolicyError, Rulebook, Source};
+
+pub struct PolicySet {
+    policies: Vec<Policy>,
+    scanner: Arc<Scanner>,
+    /// Agents under the same policies share one rulebook.
+    rulebooks: Mutex<HashMap<Vec<usize>, Arc<Rulebook>>>,
+}
+
+impl PolicySet {
+    pub fn compile(sources: &[Source]) -> Result<PolicySet, PolicyError> {
+        let policies = sources.iter().map(Policy::compile).collect::<Result<Vec<_>, _>>()?;
+        let mut kinds = KindSet::PERSONAL;
+        for rule in policies.iter().flat_map(|policy| &policy.rules) {
+            if let Subject::Data(named) = rule.subject {
+                kinds |= named;
+            }
+        }
+        Ok(PolicySet { policies, scanner: Arc::new(Scanner::new(kinds)), rulebooks: Mutex::default() })
+    }
+
+    /// Looks for credentials, personal values and every kind that a rule names: all that a record must not hold.
+    pub fn scanner(&self) -> &Scanner {
+        &self.scanner
+    }
+
+    pub fn for_agent(&self, agent: &str) -> Arc<Rulebook> {
+        let covering: Vec<_> = (0..self.policies.len()).filter(|&index| self.policies[index].covers(agent)).collect();
+        let mut rulebooks = self.rulebooks.lock().unwrap_or_else(PoisonError::into_inner);
+        let rulebook = rulebooks.entry(covering).or_insert_with_key(|covering| {
+            Arc::new(Rulebook::new(covering.iter().map(|&index| &self.policies[index]), self.scanner.clone()))
+        });
+        rulebook.clone()
+    }
+}
