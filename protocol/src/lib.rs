@@ -1,1 +1,13 @@
-//! What the gateway and the control plane say to each other.
+//! What the gateway and the control plane say to each other, and the keys that protect it.
+
+pub mod approval;
+pub mod bundle;
+pub mod crypto;
+pub mod link;
+pub mod spool;
+pub mod trace;
+
+mod ids;
+
+pub use cordon_redaction::Scrubbed;
+pub use ids::{Id, Timestamp, now};

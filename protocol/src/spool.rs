@@ -1,0 +1,103 @@
+//! The records that a gateway spools and ships, and their framing.
+//!
+//! A frame is the payload's length and CRC-32, both 32-bit little-endian, then the payload: one [`Record`] as JSON.
+//! Frames are shipped exactly as they lie on disk.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Id;
+use crate::trace::{Outcome, Trace};
+
+/// The version of the framing and of [`Record`]. It is part of each segment's file name and of each shipment.
+pub const SPOOL_VERSION: u32 = 1;
+/// No shipment, and so no frame, is larger.
+pub const MAX_SHIPMENT: usize = 16 << 20;
+const HEADER_LEN: usize = 8;
+
+/// The type parameters let a gateway write borrowed records.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Record<T = Box<Trace>, O = Box<Outcome>> {
+    /// The gateway started. Calls that this spool opened earlier and never closed are incomplete.
+    Started,
+    /// A call is about to go upstream.
+    Opened(T),
+    /// The end of an opened call.
+    Closed(O),
+    /// A call that was over without going upstream.
+    Complete(T),
+}
+
+/// Where a shipment begins. The recorder stores how far each segment has come, and so drops duplicates.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Position {
+    pub version: u32,
+    /// One per gateway data folder. Its segments are shipped in order.
+    pub spool: Id,
+    pub segment: Id,
+    pub offset: u64,
+}
+
+/// Appends one frame.
+pub fn encode<T: Serialize, O: Serialize>(record: &Record<T, O>, out: &mut Vec<u8>) -> serde_json::Result<()> {
+    let start = out.len();
+    out.extend_from_slice(&[0; HEADER_LEN]);
+    serde_json::to_writer(&mut *out, record).inspect_err(|_| out.truncate(start))?;
+    let (header, payload) = out[start..].split_at_mut(HEADER_LEN);
+    header[..4].copy_from_slice(&(payload.len() as u32).to_le_bytes());
+    header[4..].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());
+    Ok(())
+}
+
+/// Reads whole, intact frames from the front of a buffer, and stops at the first that is not.
+pub struct Frames<'a> {
+    bytes: &'a [u8],
+    consumed: usize,
+}
+
+impl<'a> Frames<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Frames { bytes, consumed: 0 }
+    }
+
+    /// The length of the frames read so far.
+    pub fn consumed(&self) -> usize {
+        self.consumed
+    }
+}
+
+impl<'a> Iterator for Frames<'a> {
+    /// A frame's payload.
+    type Item = &'a [u8];
+
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let (len, rest) = self.bytes[self.consumed..].split_first_chunk()?;
+        let (crc, rest) = rest.split_first_chunk()?;
+        let payload = rest.get(..u32::from_le_bytes(*len) as usize)?;
+        // A file system can leave zeros after a crash, and those would pass as empty frames.
+        if payload.is_empty() || crc32fast::hash(payload) != u32::from_le_bytes(*crc) {
+            return None;
+        }
+        self.consumed += HEADER_LEN + payload.len();
+        Some(payload)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_stops_at_a_torn_frame() {
+        let mut bytes = Vec::new();
+        encode(&<Record>::Started, &mut bytes).unwrap();
+        let first = bytes.len();
+        encode(&<Record>::Started, &mut bytes).unwrap();
+        for cut in first..bytes.len() {
+            let mut frames = Frames::new(&bytes[..cut]);
+            assert_eq!((frames.by_ref().count(), frames.consumed()), (1, first));
+        }
+        assert_eq!(Frames::new(&bytes).count(), 2);
+        assert_eq!(Frames::new(&[0; 64]).count(), 0);
+    }
+}
