@@ -31,7 +31,7 @@ struct Classes {
 impl Classes {
     #[inline(always)]
     fn add(&mut self, lanes: [u8; LANES], offset: usize) {
-        let bytes = u8x16::new(lanes);
+        let bytes = u8x16::from_array(lanes);
         let is = |byte: u8| bytes.simd_eq(u8x16::splat(byte));
         let within = |bytes: u8x16, low: u8, high: u8| {
             let shifted = bytes - u8x16::splat(low);
@@ -84,7 +84,7 @@ pub(super) fn for_each(bytes: &[u8], from: usize, may_go_on: bool, mut visit: im
         let with_next = |block: u64, next: u64| u128::from(next) << BLOCK | u128::from(block);
         let alnum_behind = |by| behind(block.alnum, previous.alnum, by);
         let letter_behind = |by| alnum_behind(by) & !behind(block.digit, previous.digit, by);
-        let word_start_behind = |by| !alnum_behind(by + 1) | behind(block.backslash, previous.backslash, by + 2);
+        let word_start_behind = |by: usize| !alnum_behind(by + 1) | behind(block.backslash, previous.backslash, by + 2);
 
         let word_start = block.alnum & word_start_behind(0);
         let long_run = [1, 2, 4, 8].iter().fold(with_next(block.token, next.token), |run, by| run & run >> by);
