@@ -1,0 +1,140 @@
+//! Connections and transactions.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{ConnectOptions, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+
+use crate::{DbError, Query, Value, schema};
+
+const SQLITE_FILE: &str = "cordon.db";
+const SQLITE_READERS: u32 = 4;
+const POSTGRES_CONNECTIONS: u32 = 16;
+/// How long a write waits for its turn.
+const PATIENCE: Duration = Duration::from_secs(30);
+const ROWS_PER_INSERT: usize = 128;
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub enum Db {
+    /// Writes queue for the one connection of `writer`, so none meets `SQLITE_BUSY`.
+    Sqlite {
+        writer: SqlitePool,
+        readers: SqlitePool,
+    },
+    Postgres(PgPool),
+}
+
+/// Rolls back unless it is committed. On SQLite it holds the only writer: while it lives, write through it alone.
+pub enum Tx {
+    Sqlite(Transaction<'static, Sqlite>),
+    Postgres(Transaction<'static, Postgres>),
+}
+
+/// Where a query runs: `&db` or `&mut tx`.
+pub enum Executor<'a> {
+    Db(&'a Db),
+    Tx(&'a mut Tx),
+}
+
+impl<'a> From<&'a Db> for Executor<'a> {
+    fn from(db: &'a Db) -> Self {
+        Executor::Db(db)
+    }
+}
+
+impl<'a> From<&'a mut Tx> for Executor<'a> {
+    fn from(tx: &'a mut Tx) -> Self {
+        Executor::Tx(tx)
+    }
+}
+
+impl Db {
+    /// Opens PostgreSQL if there is a URL, or else SQLite in the data folder, and brings the schema up to date.
+    pub async fn open(data_dir: &Path, database_url: Option<&SecretString>) -> Result<Db, DbError> {
+        let db = match database_url {
+            Some(url) => Db::open_postgres(url.expose_secret().trim()).await?,
+            None => Db::open_sqlite(data_dir).await?,
+        };
+        schema::migrate(&db).await?;
+        Ok(db)
+    }
+
+    async fn open_sqlite(data_dir: &Path) -> Result<Db, DbError> {
+        let path = data_dir.join(SQLITE_FILE);
+        // SQLite gives its side files the mode of this one. Closing a file that it has open would drop its locks.
+        if !path.exists() {
+            let folder = DirBuilder::new().recursive(true).mode(0o700).create(data_dir);
+            let file = folder.and_then(|()| OpenOptions::new().append(true).create(true).mode(0o600).open(&path));
+            file.map_err(|cause| DbError::File { path: path.clone(), cause })?;
+        }
+        let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE).disable_statement_logging();
+        // A gateway drops what was acknowledged, so a commit has to survive a power cut.
+        let durable = options.clone().journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
+        let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
+        let writer = pool(1).test_before_acquire(false).connect_with(durable).await?;
+        let readers = pool(SQLITE_READERS).test_before_acquire(false).connect_lazy_with(options.read_only(true));
+        Ok(Db::Sqlite { writer, readers })
+    }
+
+    async fn open_postgres(url: &str) -> Result<Db, DbError> {
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(DbError::Url);
+        }
+        let options = url.parse::<PgConnectOptions>().map_err(|_| DbError::Url)?.disable_statement_logging();
+        // A pool would retry until it timed out, and hide the cause.
+        sqlx::Connection::close(options.connect().await?).await?;
+        let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);
+        Ok(Db::Postgres(pool.connect_lazy_with(options)))
+    }
+
+    pub async fn begin(&self) -> Result<Tx, DbError> {
+        Ok(match self {
+            Db::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+            Db::Postgres(pool) => Tx::Postgres(pool.begin().await?),
+        })
+    }
+
+    /// Waits for the connections in use, and closes all.
+    pub async fn close(&self) {
+        match self {
+            Db::Sqlite { writer, readers } => {
+                readers.close().await;
+                writer.close().await;
+            }
+            Db::Postgres(pool) => pool.close().await,
+        }
+    }
+}
+
+impl Tx {
+    pub async fn commit(self) -> Result<(), DbError> {
+        match self {
+            Tx::Sqlite(tx) => Ok(tx.commit().await?),
+            Tx::Postgres(tx) => Ok(tx.commit().await?),
+        }
+    }
+
+    /// Inserts any number of rows, each made by [`values!`](crate::values). `into` is `table (column, …)`.
+    pub async fn insert<const N: usize>(&mut self, into: &'static str, rows: Vec<[Value; N]>) -> Result<(), DbError> {
+        let mut rows = rows.into_iter();
+        // Powers of two keep the number of prepared statements small.
+        while let Some(power) = rows.len().min(ROWS_PER_INSERT).checked_ilog2() {
+            let count = 1 << power;
+            let parameter = |index: usize| match self {
+                // SQLite looks numbered parameters up by name, in quadratic time.
+                Tx::Sqlite(_) => "?".to_owned(),
+                Tx::Postgres(_) => format!("${}", index + 1),
+            };
+            let tuple = |row: usize| (row * N..(row + 1) * N).map(parameter).collect::<Vec<_>>().join(",");
+            let sql = format!("INSERT INTO {into} VALUES ({})", (0..count).map(tuple).collect::<Vec<_>>().join("),("));
+            Query::generated(sql, rows.by_ref().take(count).flatten().collect()).execute(&mut *self).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! One statement with its arguments, for either engine.
+
+use std::borrow::Cow;
+
+use sqlx::{Arguments, AssertSqlSafe, Database, Encode, Type};
+
+use crate::{Db, DbError, Executor, FromRow, Row, Tx, Value};
+
+/// A [`Query`] from static SQL and arguments, which are borrowed and implement [`ToValue`](crate::ToValue).
+#[macro_export]
+macro_rules! query {
+    ($sql:expr $(, $argument:expr)* $(,)?) => {
+        $crate::Query::new($sql, $crate::values![$($argument),*].into())
+    };
+}
+
+/// One row for [`Tx::insert`].
+#[macro_export]
+macro_rules! values {
+    ($($argument:expr),* $(,)?) => {
+        [$($crate::ToValue::to_value(&$argument)),*]
+    };
+}
+
+#[must_use]
+pub struct Query {
+    sql: Cow<'static, str>,
+    /// The number of parameters in `sql`. SQLite would silently bind a missing argument as NULL.
+    expected: usize,
+    values: Vec<Value>,
+}
+
+/// Runs `$body` with `$statement` and `$on` of whichever engine is in use.
+macro_rules! on_engine {
+    ($query:ident, $executor:ident, |$statement:ident, $on:ident, $row:pat_param| $body:expr) => {{
+        let Query { sql, expected, values } = $query;
+        if values.len() != expected {
+            return Err(DbError::Arguments { expected, given: values.len() });
+        }
+        // SQLite has no row locks, and needs none with one writer.
+        let unlocked = sql.strip_suffix("FOR UPDATE").unwrap_or(&sql);
+        match $executor.into() {
+            Executor::Db(Db::Sqlite { writer, readers }) => {
+                let $on = if sql.trim_start().starts_with("SELECT") { readers } else { writer };
+                let ($statement, $row) = (bind::<sqlx::Sqlite>(unlocked, values)?, Row::Sqlite);
+                $body
+            }
+            Executor::Tx(Tx::Sqlite(tx)) => {
+                let ($statement, $on, $row) = (bind::<sqlx::Sqlite>(unlocked, values)?, &mut **tx, Row::Sqlite);
+                $body
+            }
+            Executor::Db(Db::Postgres(pool)) => {
+                let ($statement, $on, $row) = (bind::<sqlx::Postgres>(&sql, values)?, pool, Row::Postgres);
+                $body
+            }
+            Executor::Tx(Tx::Postgres(tx)) => {
+                let ($statement, $on, $row) = (bind::<sqlx::Postgres>(&sql, values)?, &mut **tx, Row::Postgres);
+                $body
+            }
+        }
+    }};
+}
+
+impl Query {
+    pub fn new(sql: &'static str, values: Vec<Value>) -> Query {
+        let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
+        let expected = sql.split('$').skip(1).filter_map(number).max().unwrap_or(0);
+        Query { sql: sql.into(), expected, values }
+    }
+
+    pub(crate) fn generated(sql: String, values: Vec<Value>) -> Query {
+        Query { sql: sql.into(), expected: values.len(), values }
+    }
+
+    /// Gives the number of rows that it changed.
+    pub async fn execute<'a>(self, executor: impl Into<Executor<'a>>) -> Result<u64, DbError> {
+        on_engine!(self, executor, |statement, on, _| Ok(statement.execute(on).await?.rows_affected()))
+    }
+
+    pub async fn fetch_all<'a, T: FromRow>(self, executor: impl Into<Executor<'a>>) -> Result<Vec<T>, DbError> {
+        on_engine!(self, executor, |statement, on, wrap| {
+            statement.fetch_all(on).await?.into_iter().map(|row| T::from_row(&wrap(row))).collect()
+        })
+    }
+
+    /// Runs the statement to its end, so that a write with `RETURNING` is committed, and gives the first row.
+    pub async fn fetch_optional<'a, T: FromRow>(self, executor: impl Into<Executor<'a>>) -> Result<Option<T>, DbError> {
+        Ok(self.fetch_all(executor).await?.into_iter().next())
+    }
+
+    pub async fn fetch_one<'a, T: FromRow>(self, executor: impl Into<Executor<'a>>) -> Result<T, DbError> {
+        self.fetch_optional(executor).await?.ok_or(DbError::Engine(sqlx::Error::RowNotFound))
+    }
+}
+
+fn bind<D: Database>(sql: &str, values: Vec<Value>) -> Result<sqlx::query::Query<'static, D, D::Arguments>, DbError>
+where
+    D::Arguments: sqlx::IntoArguments<D>,
+    Option<i64>: Encode<'static, D> + Type<D>,
+    Option<bool>: Encode<'static, D> + Type<D>,
+    Option<String>: Encode<'static, D> + Type<D>,
+    Option<Vec<u8>>: Encode<'static, D> + Type<D>,
+{
+    let mut arguments = D::Arguments::default();
+    for value in values {
+        let added = match value {
+            Value::Integer(value) => arguments.add(value),
+            Value::Boolean(value) => arguments.add(value),
+            Value::Text(value) => arguments.add(value),
+            Value::Bytes(value) => arguments.add(value),
+            Value::Unfit(name) => return Err(DbError::Conversion(name)),
+        };
+        added.map_err(sqlx::Error::Encode)?;
+    }
+    // Only static text and generated parameter lists get here.
+    Ok(sqlx::query_with(AssertSqlSafe(sql), arguments))
+}
