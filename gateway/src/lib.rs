@@ -1,1 +1,91 @@
 //! The data plane: listener, upstreams, holds and spool.
+
+pub mod directory;
+pub mod link;
+pub mod spool;
+pub mod store;
+
+mod routes;
+#[cfg(test)]
+mod testing;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::Router;
+use cordon_egress::Egress;
+use cordon_protocol::link::GatewayToken;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::directory::Directory;
+use crate::link::{Link, LinkError};
+use crate::spool::{Spool, SpoolError};
+use crate::store::{Store, StoreError};
+
+pub struct Config {
+    /// Holds the spool and the store. One gateway uses it at a time.
+    pub data_dir: PathBuf,
+    pub control_url: Url,
+    pub token: GatewayToken,
+    pub egress: Egress,
+    /// Calls are refused while this many bytes of records wait for the control plane.
+    pub spool_limit: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Spool(#[from] SpoolError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Link(#[from] LinkError),
+}
+
+/// What every request uses.
+pub(crate) struct Shared {
+    pub directory: Directory,
+    pub spool: Spool,
+    pub store: Store,
+    pub link: Link,
+    #[allow(dead_code)]
+    pub egress: Egress,
+}
+
+#[derive(Clone)]
+pub struct Gateway {
+    shared: Arc<Shared>,
+}
+
+impl Gateway {
+    /// Does not need the control plane to be up.
+    pub async fn open(config: Config) -> Result<Gateway, OpenError> {
+        let shared = Shared {
+            directory: Directory::default(),
+            spool: Spool::open(&config.data_dir.join("spool"), config.spool_limit)?,
+            store: Store::open(&config.data_dir.join("gateway.db")).await?,
+            link: Link::new(&config.control_url, config.token)?,
+            egress: config.egress,
+        };
+        Ok(Gateway { shared: Arc::new(shared) })
+    }
+
+    pub fn router(&self) -> Router {
+        routes::router(self.shared.clone())
+    }
+
+    /// Follows the control plane and ships records until `stop`, then drains the spool.
+    pub async fn run(&self, stop: CancellationToken) {
+        let Shared { directory, spool, store, link, .. } = &*self.shared;
+        let work = async { tokio::join!(directory.follow(link, spool), spool.run(link), store.keep_swept()) };
+        stop.run_until_cancelled(work).await;
+        spool.drain(link).await;
+    }
+
+    /// Returns once the first bundle is in force.
+    pub async fn ready(&self) {
+        // The sender lives as long as `self`, so the wait cannot fail.
+        let _ = self.shared.directory.changes().wait_for(|&revision| revision > 0).await;
+    }
+}

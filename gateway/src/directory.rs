@@ -1,0 +1,238 @@
+//! Who may call, under which rules, and to which providers: the bundles, compiled.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use cordon_policy::{PolicyError, PolicySet, Rulebook};
+use cordon_protocol::Id;
+use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig};
+use cordon_protocol::crypto::{Digest, Key, MacKey, sha256};
+use foldhash::{HashMap, HashSet};
+use secrecy::SecretString;
+use tokio::sync::watch;
+use url::Url;
+use wildmatch::WildMatch;
+
+use crate::link::{Link, LinkError, Outage};
+use crate::spool::Spool;
+
+/// Short, because a change must arrive within a second even just after an outage.
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+pub struct Agent {
+    pub key_id: Id,
+    pub name: String,
+    pub suspended: bool,
+    pub tenant: Arc<Tenant>,
+    pub rulebook: Arc<Rulebook>,
+}
+
+pub struct Tenant {
+    pub slug: String,
+    pub sealing_key: Key,
+    /// Makes fingerprints and digests.
+    pub mac: MacKey,
+    pub providers: Vec<Upstream>,
+}
+
+pub struct Upstream {
+    pub name: String,
+    pub kind: ProviderKind,
+    /// `None` for `echo`.
+    pub base_url: Option<Url>,
+    pub api_key: Option<SecretString>,
+    /// Globs over model names, as the admin wrote them.
+    pub models: Vec<String>,
+    globs: Vec<WildMatch>,
+}
+
+impl Upstream {
+    fn new(provider: Provider) -> Result<Upstream, url::ParseError> {
+        let Provider { name, kind, base_url, api_key, models } = provider;
+        let base_url = (kind != ProviderKind::Echo).then(|| base_url.parse()).transpose()?;
+        let globs = models.iter().map(|glob| WildMatch::new(glob)).collect();
+        Ok(Upstream { name, kind, base_url, api_key: api_key.map(SecretString::from), models, globs })
+    }
+
+    pub fn serves(&self, model: &str) -> bool {
+        self.globs.iter().any(|glob| glob.matches(model))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+enum UpdateError {
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    #[error("the bundle was not made for revision {0}")]
+    Replayed(u64),
+    #[error("a policy of tenant {0} does not compile: {1}")]
+    Policy(String, PolicyError),
+    #[error("a provider of tenant {0} has a bad base URL: {1}")]
+    BaseUrl(String, url::ParseError),
+    #[error("compiling the bundle was interrupted")]
+    Interrupted,
+}
+
+struct CompiledTenant {
+    revision: u64,
+    agents: Vec<(Digest, Arc<Agent>)>,
+}
+
+impl CompiledTenant {
+    fn new(config: TenantConfig) -> Result<CompiledTenant, UpdateError> {
+        let slug = config.slug;
+        let policies = PolicySet::compile(&config.policies).map_err(|e| UpdateError::Policy(slug.clone(), e))?;
+        let providers = config.providers.into_iter().map(Upstream::new).collect::<Result<_, _>>();
+        let tenant = Arc::new(Tenant {
+            providers: providers.map_err(|e| UpdateError::BaseUrl(slug.clone(), e))?,
+            slug,
+            sealing_key: config.sealing_key,
+            mac: MacKey::new(&config.fingerprint_key),
+        });
+        let suspended: HashSet<_> = config.suspended_agents.into_iter().collect();
+        let agents = config.keys.into_iter().map(|key| {
+            let agent = Agent {
+                key_id: key.id,
+                suspended: suspended.contains(&key.agent),
+                tenant: tenant.clone(),
+                rulebook: policies.for_agent(&key.agent),
+                name: key.agent,
+            };
+            (key.hash, Arc::new(agent))
+        });
+        Ok(CompiledTenant { revision: config.revision, agents: agents.collect() })
+    }
+}
+
+#[derive(Default)]
+struct Snapshot {
+    revision: u64,
+    tenants: BTreeMap<String, Arc<CompiledTenant>>,
+    agents: HashMap<Digest, Arc<Agent>>,
+}
+
+impl Snapshot {
+    fn with(&self, bundle: Bundle) -> Result<Snapshot, UpdateError> {
+        if bundle.base != self.revision || bundle.revision <= bundle.base {
+            return Err(UpdateError::Replayed(self.revision));
+        }
+        let mut tenants = self.tenants.clone();
+        for slug in &bundle.removed {
+            tenants.remove(slug);
+        }
+        for config in bundle.changed {
+            tenants.insert(config.slug.clone(), Arc::new(CompiledTenant::new(config)?));
+        }
+        let agents = tenants.values().flat_map(|tenant| tenant.agents.iter().cloned()).collect();
+        Ok(Snapshot { revision: bundle.revision, tenants, agents })
+    }
+}
+
+/// A bundle is applied whole or not at all, and the last good one stays in force through an outage.
+#[derive(Default)]
+pub struct Directory {
+    current: ArcSwap<Snapshot>,
+    revision: watch::Sender<u64>,
+}
+
+impl Directory {
+    pub fn is_ready(&self) -> bool {
+        self.current.load().revision > 0
+    }
+
+    pub fn authenticate(&self, key: &str) -> Option<Arc<Agent>> {
+        self.current.load().agents.get(&sha256(&[key.as_bytes()])).cloned()
+    }
+
+    /// The revision in force: 0 before the first bundle.
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.revision.subscribe()
+    }
+
+    /// Pulls bundles for ever.
+    pub(crate) async fn follow(&self, link: &Link, spool: &Spool) {
+        let (mut outage, mut refused) = (Outage::of("pulling policy"), None);
+        loop {
+            let attempt = self.update(link, spool.backlog(), refused.clone()).await;
+            outage.note(&attempt);
+            match &attempt {
+                Ok(()) => refused = None,
+                Err(UpdateError::Link(error)) if !matches!(error, LinkError::Untrusted(_)) => {}
+                Err(error) => refused = Some(error.to_string()),
+            }
+            if attempt.is_err() {
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    async fn update(&self, link: &Link, spool_backlog: u64, refused: Option<String>) -> Result<(), UpdateError> {
+        let current = self.current.load_full();
+        let tenants = current.tenants.iter().map(|(slug, tenant)| (slug.clone(), tenant.revision)).collect();
+        let request = BundleRequest { revision: current.revision, tenants, spool_backlog, refused };
+        let Some(bundle) = link.bundle(&request).await? else { return Ok(()) };
+        let compiled = tokio::task::spawn_blocking(move || current.with(bundle)).await;
+        let next = compiled.map_err(|_| UpdateError::Interrupted)??;
+        let revision = next.revision;
+        self.current.store(Arc::new(next));
+        self.revision.send_replace(revision);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::routing::post;
+    use axum::{Json, Router};
+    use cordon_protocol::bundle::{AgentKey, BUNDLE_VERSION};
+
+    use super::*;
+    use crate::testing::{link_to, signer, token};
+
+    fn tenant(slug: &str, key: &str) -> TenantConfig {
+        TenantConfig {
+            slug: slug.into(),
+            revision: 1,
+            sealing_key: Key::generate().unwrap(),
+            fingerprint_key: Key::generate().unwrap(),
+            keys: vec![AgentKey { id: Id::generate(), agent: "bot".into(), hash: sha256(&[key.as_bytes()]) }],
+            suspended_agents: vec![],
+            providers: vec![],
+            policies: vec![],
+        }
+    }
+
+    async fn offer(directory: &Directory, signed_by: u8, base: u64, changed: Vec<TenantConfig>) -> bool {
+        let removed = vec!["gone".into()];
+        let bundle = Bundle { version: BUNDLE_VERSION, base, revision: base + 1, changed, removed };
+        let signed = serde_json::to_value(bundle.sign(&token().bundle_key(), &signer(signed_by)).unwrap()).unwrap();
+        let link = link_to(Router::new().route(cordon_protocol::link::BUNDLE, post(Json(signed)))).await;
+        directory.update(&link, 0, None).await.is_ok()
+    }
+
+    #[tokio::test]
+    async fn a_delta_replaces_only_the_tenants_that_it_names() {
+        let directory = Directory::default();
+        assert!(!directory.is_ready());
+        assert!(offer(&directory, 1, 0, vec![tenant("a", "a1"), tenant("b", "b1"), tenant("gone", "g1")]).await);
+        let untouched = directory.authenticate("b1").unwrap();
+
+        let changed = TenantConfig { suspended_agents: vec!["bot".into()], ..tenant("a", "a2") };
+        assert!(offer(&directory, 1, 1, vec![changed]).await);
+        assert!(directory.authenticate("a1").is_none() && directory.authenticate("g1").is_none());
+        assert!(directory.authenticate("a2").unwrap().suspended);
+        assert!(Arc::ptr_eq(&untouched, &directory.authenticate("b1").unwrap()));
+        assert_eq!(*directory.changes().borrow(), 2);
+    }
+
+    #[tokio::test]
+    async fn a_stale_or_foreign_bundle_changes_nothing() {
+        let directory = Directory::default();
+        assert!(offer(&directory, 1, 0, vec![tenant("a", "a1")]).await);
+        assert!(!offer(&directory, 1, 0, vec![tenant("a", "a2")]).await);
+        assert!(!offer(&directory, 2, 1, vec![tenant("a", "a2")]).await);
+        assert!(directory.authenticate("a1").is_some() && directory.authenticate("a2").is_none());
+    }
+}

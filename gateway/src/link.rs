@@ -1,0 +1,130 @@
+//! The gateway's end of the link to the control plane.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use cordon_egress::EgressError;
+use cordon_protocol::approval::{ApprovalRequest, Spend, Spent, Ticket, Wait};
+use cordon_protocol::bundle::{Bundle, BundleRequest, SignedBundle};
+use cordon_protocol::crypto::CryptoError;
+use cordon_protocol::link::{self, GatewayToken, LONG_POLL};
+use cordon_protocol::spool::Position;
+use http::StatusCode;
+use reqwest::{Client, RequestBuilder, Response};
+use url::Url;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const CALL_TIMEOUT: Duration = LONG_POLL.saturating_mul(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum LinkError {
+    #[error("the control plane cannot be reached: {0}")]
+    Unreachable(EgressError),
+    #[error("the control plane does not know this gateway's token")]
+    Unauthorized,
+    #[error("this agent has too many open approvals")]
+    TooManyApprovals,
+    #[error("the control plane answered {0}")]
+    Status(StatusCode),
+    #[error("the bundle cannot be trusted: {0}")]
+    Untrusted(CryptoError),
+}
+
+impl From<reqwest::Error> for LinkError {
+    fn from(error: reqwest::Error) -> Self {
+        LinkError::Unreachable(error.into())
+    }
+}
+
+/// The operator chooses the control plane's URL, so the link does not go through the egress guard.
+pub struct Link {
+    client: Client,
+    base: String,
+    bearer: String,
+    token: GatewayToken,
+}
+
+impl Link {
+    pub fn new(control_url: &Url, token: GatewayToken) -> Result<Link, LinkError> {
+        let mut client = Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .timeout(CALL_TIMEOUT);
+        if control_url.scheme() == "http" {
+            // Spares reading the system's certificates, which a small container may not have.
+            client = client.tls_certs_only([]);
+        }
+        let base = control_url.as_str().trim_end_matches('/').to_owned();
+        Ok(Link { client: client.build()?, base, bearer: token.bearer(), token })
+    }
+
+    /// Waits for a change and verifies it. `None` means that a long poll passed without one.
+    pub async fn bundle(&self, request: &BundleRequest) -> Result<Option<Bundle>, LinkError> {
+        let response = send(self.post(link::BUNDLE).json(request)).await?;
+        if response.status() == StatusCode::NO_CONTENT {
+            return Ok(None);
+        }
+        response.json::<SignedBundle>().await?.open(&self.token).map(Some).map_err(LinkError::Untrusted)
+    }
+
+    /// Returns once the frames are stored.
+    pub async fn ship(&self, position: &Position, frames: Bytes) -> Result<(), LinkError> {
+        match send(self.post(link::EVENTS).query(position).body(frames)).await?.status() {
+            StatusCode::NO_CONTENT => Ok(()),
+            // Something else, such as a proxy's page, is no receipt: the records must stay.
+            other => Err(LinkError::Status(other)),
+        }
+    }
+
+    pub async fn raise(&self, request: &ApprovalRequest) -> Result<Ticket, LinkError> {
+        match send(self.post(link::RAISE_APPROVAL).json(request)).await {
+            Err(LinkError::Status(StatusCode::TOO_MANY_REQUESTS)) => Err(LinkError::TooManyApprovals),
+            answer => Ok(answer?.json().await?),
+        }
+    }
+
+    /// The control plane answers within [`LONG_POLL`], so a longer hold asks again.
+    pub async fn wait(&self, wait: &Wait) -> Result<Ticket, LinkError> {
+        Ok(send(self.post(link::AWAIT_APPROVAL).json(wait)).await?.json().await?)
+    }
+
+    pub async fn spend(&self, spend: &Spend) -> Result<Spent, LinkError> {
+        Ok(send(self.post(link::SPEND_APPROVALS).json(spend)).await?.json().await?)
+    }
+
+    fn post(&self, path: &str) -> RequestBuilder {
+        self.client.post(format!("{}{path}", self.base)).bearer_auth(&self.bearer)
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, LinkError> {
+    let response = request.send().await?;
+    match response.status() {
+        status if status.is_success() => Ok(response),
+        StatusCode::UNAUTHORIZED => Err(LinkError::Unauthorized),
+        status => Err(LinkError::Status(status)),
+    }
+}
+
+/// Logs the start and the end of a fault in a task that retries, and not each attempt.
+pub(crate) struct Outage {
+    task: &'static str,
+    cause: Option<String>,
+}
+
+impl Outage {
+    pub fn of(task: &'static str) -> Outage {
+        Outage { task, cause: None }
+    }
+
+    pub fn note<T, E: ToString>(&mut self, attempt: &Result<T, E>) {
+        let cause = attempt.as_ref().err().map(E::to_string);
+        match &cause {
+            _ if cause == self.cause => return,
+            Some(cause) => tracing::warn!("{} fails and will be retried: {cause}", self.task),
+            None => tracing::info!("{} works again", self.task),
+        }
+        self.cause = cause;
+    }
+}

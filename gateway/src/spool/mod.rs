@@ -1,0 +1,215 @@
+//! Records on their way to the control plane. What is appended survives the death of the process at once, and that of
+//! the machine after the next sync.
+
+mod segment;
+mod shipper;
+#[cfg(test)]
+mod tests;
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{io, mem};
+
+use cordon_protocol::spool::{self, MAX_SHIPMENT, Record};
+use cordon_protocol::trace::{Outcome, Trace};
+use parking_lot::Mutex;
+use tokio::time::MissedTickBehavior;
+
+use self::segment::{Folder, Segment};
+use crate::link::{Link, Outage};
+
+pub const DEFAULT_LIMIT: u64 = 10 << 30;
+const SEGMENT_BYTES: u64 = 8 << 20;
+const SYNC_INTERVAL: Duration = Duration::from_millis(50);
+/// Holds a usual trace without growing.
+const FRAME_CAPACITY: usize = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SpoolError {
+    #[error("cannot use the spool folder {}: {cause}", path.display())]
+    Open { path: PathBuf, cause: io::Error },
+    #[error("the spool is full of records that the control plane has not taken yet")]
+    Full,
+    #[error("the record is too large for the spool")]
+    Oversized,
+    #[error("the spool cannot be written: {0}")]
+    Disk(io::Error),
+}
+
+#[derive(Clone)]
+pub struct Spool(Arc<Inner>);
+
+struct Inner {
+    folder: Folder,
+    limit: u64,
+    state: Mutex<State>,
+    /// Held through a sync, so that a second caller does not return before the first one's bytes are safe.
+    syncing: Mutex<()>,
+}
+
+struct State {
+    /// Finished segments and their lengths, oldest first.
+    closed: VecDeque<(Segment, u64)>,
+    active: Segment,
+    file: Arc<File>,
+    len: u64,
+    /// Frames that go out with the next write.
+    buffered: Vec<u8>,
+    unsynced: bool,
+    /// How the last sync failed, if it did.
+    fault: Option<io::ErrorKind>,
+    /// How much of the oldest segment the control plane has.
+    shipped: u64,
+    /// Bytes on disk that it lacks.
+    backlog: u64,
+}
+
+impl State {
+    fn write_buffered(&mut self) -> io::Result<()> {
+        // After a failure `len` stays, so the next write covers whatever this one left.
+        self.file.write_all_at(&self.buffered, self.len).inspect_err(|_| drop(self.file.set_len(self.len)))?;
+        let written = self.buffered.len() as u64;
+        self.len += written;
+        self.backlog += written;
+        self.unsynced |= written > 0;
+        self.buffered.clear();
+        self.buffered.shrink_to(64 * FRAME_CAPACITY);
+        Ok(())
+    }
+}
+
+impl Spool {
+    pub fn open(path: &Path, limit: u64) -> Result<Spool, SpoolError> {
+        let inner = Inner::open(path, limit).map_err(|cause| SpoolError::Open { path: path.to_owned(), cause })?;
+        let spool = Spool(Arc::new(inner));
+        spool.append_soon(&Record::Started);
+        Ok(spool)
+    }
+
+    /// Hands the record to the kernel in one write. On an error it is not recorded, and its call must not go ahead.
+    pub fn append(&self, record: &Record<&Trace, &Outcome>) -> Result<(), SpoolError> {
+        let frame = encode(record)?;
+        let mut state = self.0.state.lock();
+        self.0.admit(&state)?;
+        let earlier = state.buffered.len();
+        state.buffered.extend_from_slice(&frame);
+        state.write_buffered().inspect_err(|_| state.buffered.truncate(earlier)).map_err(SpoolError::Disk)
+    }
+
+    /// For the end of a call that was admitted: written with the next append or sync, whatever the limit.
+    pub fn append_soon(&self, record: &Record<&Trace, &Outcome>) {
+        match encode(record) {
+            Ok(frame) => self.0.state.lock().buffered.extend_from_slice(&frame),
+            Err(error) => tracing::error!("the end of a call was not recorded: {error}"),
+        }
+    }
+
+    /// Returns once all that was appended is on the disk.
+    pub async fn sync(&self) -> Result<(), SpoolError> {
+        self.blocking(|inner| inner.sync(SEGMENT_BYTES)).await
+    }
+
+    /// Bytes that the control plane does not have yet.
+    pub fn backlog(&self) -> u64 {
+        self.0.state.lock().backlog
+    }
+
+    pub fn is_accepting(&self) -> bool {
+        self.0.admit(&self.0.state.lock()).is_ok()
+    }
+
+    /// Syncs and ships for ever.
+    pub(crate) async fn run(&self, link: &Link) {
+        tokio::join!(self.keep_synced(), self.keep_shipping(link));
+    }
+
+    async fn keep_synced(&self) {
+        let (mut ticks, mut outage) = (tokio::time::interval(SYNC_INTERVAL), Outage::of("syncing the spool"));
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            ticks.tick().await;
+            let is_due = {
+                let state = self.0.state.lock();
+                state.unsynced || !state.buffered.is_empty() || state.fault.is_some()
+            };
+            if is_due {
+                outage.note(&self.sync().await);
+            }
+        }
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Inner) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, SpoolError> {
+        let inner = self.0.clone();
+        let done = tokio::task::spawn_blocking(move || work(&inner)).await;
+        done.map_err(io::Error::other).flatten().map_err(SpoolError::Disk)
+    }
+}
+
+impl Inner {
+    fn open(path: &Path, limit: u64) -> io::Result<Inner> {
+        let folder = Folder::open(path)?;
+        let closed = folder.segments()?;
+        let active = Segment::after(closed.last().map(|(segment, _)| segment));
+        let state = State {
+            backlog: closed.iter().map(|(_, len)| len).sum(),
+            closed: closed.into(),
+            file: Arc::new(folder.create(&active)?),
+            active,
+            len: 0,
+            buffered: Vec::new(),
+            unsynced: false,
+            fault: None,
+            shipped: 0,
+        };
+        Ok(Inner { folder, limit, state: Mutex::new(state), syncing: Mutex::new(()) })
+    }
+
+    fn admit(&self, state: &State) -> Result<(), SpoolError> {
+        match state.fault {
+            Some(kind) => Err(SpoolError::Disk(kind.into())),
+            None if state.backlog >= self.limit => Err(SpoolError::Full),
+            None => Ok(()),
+        }
+    }
+
+    /// Also starts a new segment if the active one has `rotate_at` bytes.
+    fn sync(&self, rotate_at: u64) -> io::Result<()> {
+        let _alone = self.syncing.lock();
+        let outcome = self.flush(rotate_at);
+        self.state.lock().fault = outcome.as_ref().err().map(io::Error::kind);
+        outcome
+    }
+
+    fn flush(&self, rotate_at: u64) -> io::Result<()> {
+        let mut state = self.state.lock();
+        let written = state.write_buffered();
+        let file = state.file.clone();
+        // Only a closed segment is deleted once shipped, which is how a full disk gets room again.
+        if state.len >= rotate_at || (written.is_err() && state.len > 0) {
+            let next = Segment::after(Some(&state.active));
+            let next_file = parking_lot::MutexGuard::unlocked(&mut state, || self.folder.create(&next))?;
+            state.file = Arc::new(next_file);
+            let finished = (mem::replace(&mut state.active, next), mem::take(&mut state.len));
+            state.closed.push_back(finished);
+        }
+        let is_due = mem::take(&mut state.unsynced) || state.fault.is_some();
+        drop(state);
+        if is_due {
+            file.sync_data()?;
+        }
+        written
+    }
+}
+
+fn encode(record: &Record<&Trace, &Outcome>) -> Result<Vec<u8>, SpoolError> {
+    let mut frame = Vec::with_capacity(FRAME_CAPACITY);
+    spool::encode(record, &mut frame).map_err(|error| SpoolError::Disk(error.into()))?;
+    if frame.len() > MAX_SHIPMENT { Err(SpoolError::Oversized) } else { Ok(frame) }
+}
