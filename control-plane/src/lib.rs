@@ -1,1 +1,113 @@
 //! The REST API: identity, tenants, policy versions and bundles.
+//!
+//! [`service`] holds the logic, as methods of [`ControlPlane`]; the HTTP handlers only translate. A method takes the
+//! caller as an [`Access`] or an [`Operator`], which only a passed permission check can make. Every change commits
+//! together with its audit entry.
+
+pub mod service;
+
+mod access;
+mod error;
+mod http;
+mod name;
+mod page;
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use cordon_egress::Egress;
+use cordon_migrations::{Db, query};
+use cordon_protocol::crypto::Key;
+use cordon_protocol::link::GatewayToken;
+use secrecy::SecretString;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+pub use access::{Access, Caller, Operator, Permission, Role, to};
+pub use error::{Error, OpenError, Result};
+pub use name::{Name, Slug};
+pub use page::{Page, Paging};
+use service::installation::Installation;
+pub use service::seed::Seed;
+
+pub struct Config {
+    pub data_dir: PathBuf,
+    /// PostgreSQL. Without it, SQLite in the data folder.
+    pub database_url: Option<SecretString>,
+    pub master_key: Key,
+    /// While this is set, a token that Cordon made earlier is not accepted.
+    pub operator_token: Option<SecretString>,
+    /// Where people reach the API. Webhooks link to it.
+    pub public_url: Url,
+    pub egress: Egress,
+}
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct ControlPlane(Arc<Shared>);
+
+#[doc(hidden)]
+pub struct Shared {
+    db: Db,
+    master_key: Key,
+    installation: Installation,
+    egress: Egress,
+    /// Wakes the held bundle polls.
+    changes: watch::Sender<()>,
+    stopping: CancellationToken,
+}
+
+impl Deref for ControlPlane {
+    type Target = Shared;
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl ControlPlane {
+    pub async fn open(config: Config) -> Result<ControlPlane, OpenError> {
+        let db = Db::open(&config.data_dir, config.database_url.as_ref()).await?;
+        let mut tx = db.begin().await?;
+        let installation = Installation::open(&mut tx, &config).await?;
+        tx.commit().await?;
+        Ok(ControlPlane(Arc::new(Shared {
+            db,
+            master_key: config.master_key,
+            installation,
+            egress: config.egress,
+            changes: watch::Sender::new(()),
+            stopping: CancellationToken::new(),
+        })))
+    }
+
+    /// The operator token, if this start made one. Only its hash is stored, so show it before anything else can fail.
+    pub fn take_new_operator_token(&self) -> Option<SecretString> {
+        self.installation.new_operator_token.lock().take()
+    }
+
+    /// For the gateway inside `cordon serve`. It stays the same across restarts.
+    pub async fn embedded_gateway_token(&self) -> Result<GatewayToken> {
+        let token = self.installation.embedded_gateway.clone();
+        let mut tx = self.db.begin().await?;
+        self.register_gateway(&mut tx, "embedded", &token).await?;
+        tx.commit().await?;
+        Ok(token)
+    }
+
+    /// `/api/v1`, `/link/v1`, `/healthz` and `/readyz`.
+    pub fn router(&self) -> axum::Router {
+        http::router(self.clone())
+    }
+
+    /// Does the background work until `stop`, which also ends the long polls.
+    pub async fn run(&self, stop: CancellationToken) {
+        stop.cancelled().await;
+        self.stopping.cancel();
+    }
+
+    async fn is_ready(&self) -> bool {
+        !self.stopping.is_cancelled() && query!("SELECT id FROM installation").execute(&self.db).await.is_ok()
+    }
+}

@@ -1,0 +1,83 @@
+-- One row: what belongs to the whole installation.
+CREATE TABLE installation (
+    id BIGINT PRIMARY KEY CHECK (id = 1),
+    -- The installation's own keys, sealed with the master key.
+    keys BYTEA NOT NULL,
+    -- SHA-256 of the operator token that Cordon made, if it made one.
+    operator_hash BYTEA
+);
+
+-- Every change to a tenant raises its revision first. That row's lock makes changes take turns.
+CREATE TABLE tenant_revisions (
+    tenant_id BIGINT PRIMARY KEY REFERENCES tenants (id),
+    revision BIGINT NOT NULL
+);
+
+CREATE TABLE gateways (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    embedded BOOLEAN NOT NULL,
+    bearer_hash BYTEA NOT NULL UNIQUE,
+    -- Sealed with the master key.
+    bundle_key BYTEA NOT NULL,
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT,
+    -- What the gateway last reported.
+    last_contact BIGINT,
+    revision BIGINT,
+    spool_backlog BIGINT,
+    refused TEXT
+);
+
+CREATE TABLE api_keys (
+    id TEXT PRIMARY KEY,
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    role TEXT NOT NULL,
+    -- SHA-256 of the key.
+    hash BYTEA NOT NULL UNIQUE,
+    created_at BIGINT NOT NULL
+);
+
+CREATE INDEX api_keys_by_tenant ON api_keys (tenant_id, id);
+
+-- By name, so a suspension outlives the agent's keys.
+CREATE TABLE suspended_agents (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    PRIMARY KEY (tenant_id, name)
+);
+
+CREATE TABLE providers (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    base_url TEXT NOT NULL,
+    -- Sealed with the tenant's sealing key.
+    api_key BYTEA,
+    models TEXT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, name)
+);
+
+-- Rows are never changed or deleted.
+CREATE TABLE policy_versions (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    -- As its author wrote it.
+    source TEXT NOT NULL,
+    document TEXT NOT NULL,
+    author TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, name, version)
+);
+
+-- The version of each policy that is in force.
+CREATE TABLE policies (
+    tenant_id BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, name),
+    FOREIGN KEY (tenant_id, name, version) REFERENCES policy_versions (tenant_id, name, version)
+);

@@ -1,0 +1,130 @@
+//! Who is calling, and what they may do.
+//!
+//! A service method takes an [`Access`] or an [`Operator`], and only the checks in this file make one. So the API and
+//! the console cannot reach a tenant's data without passing the same check.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::str::FromStr;
+
+use cordon_migrations::Tenant;
+use cordon_protocol::Id;
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{ControlPlane, Error, Result, Slug};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Admin,
+    Author,
+    Reviewer,
+    Approver,
+    Auditor,
+    Agent,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl FromStr for Role {
+    type Err = serde::de::value::Error;
+    fn from_str(text: &str) -> Result<Role, Self::Err> {
+        Role::deserialize(text.into_deserializer())
+    }
+}
+
+/// An authenticated person or program.
+#[derive(Clone, Debug, Serialize, ToSchema)]
+pub struct Caller {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    /// Null for the operator, who is an admin of every tenant.
+    pub(crate) tenant: Option<String>,
+    pub(crate) key_id: Option<Id>,
+}
+
+impl Caller {
+    pub(crate) fn operator() -> Caller {
+        Caller { name: "operator".into(), role: Role::Admin, tenant: None, key_id: None }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The caller's own tenant. The operator has none.
+    pub fn tenant(&self) -> Option<&str> {
+        self.tenant.as_deref()
+    }
+
+    pub fn may<P: Permission>(&self) -> bool {
+        P::ROLES.contains(&self.role)
+    }
+
+    pub fn as_operator(&self) -> Result<Operator> {
+        match self.tenant {
+            None => Ok(Operator(self.clone())),
+            Some(_) => Err(Error::Forbidden("only the operator may do this".into())),
+        }
+    }
+}
+
+/// Proof that the caller is the operator.
+pub struct Operator(pub(crate) Caller);
+
+pub trait Permission: Send + Sync {
+    const ROLES: &[Role];
+}
+
+/// The permissions, each with the roles that hold it.
+pub mod to {
+    use super::{Permission, Role};
+
+    macro_rules! permissions {
+        ($($name:ident: $($role:ident)|+;)*) => {$(
+            pub struct $name;
+
+            impl Permission for $name {
+                const ROLES: &[Role] = &[$(Role::$role),+];
+            }
+        )*};
+    }
+
+    permissions! {
+        Administer: Admin;
+        WritePolicies: Author | Admin;
+        ReadTraces: Reviewer | Admin;
+        ReadApprovals: Approver | Admin;
+        DecideApprovals: Approver;
+        Audit: Auditor | Admin;
+    }
+}
+
+/// Proof that the caller holds the permission `P` in one tenant.
+pub struct Access<P> {
+    pub(crate) caller: Caller,
+    pub(crate) tenant: Tenant,
+    permission: PhantomData<P>,
+}
+
+impl ControlPlane {
+    /// To a key of another tenant, a tenant looks the same as one that does not exist.
+    pub async fn authorize<P: Permission>(&self, caller: &Caller, slug: &str) -> Result<Access<P>> {
+        let visible = Slug::new(slug).is_ok() && caller.tenant().is_none_or(|own| own == slug);
+        if !visible {
+            return Err(Error::NotFound("tenant"));
+        }
+        let tenant = self.find_tenant(slug).await?.ok_or(Error::NotFound("tenant"))?;
+        if !caller.may::<P>() {
+            let needed = P::ROLES.iter().map(Role::to_string).collect::<Vec<_>>().join(" or ");
+            return Err(Error::Forbidden(format!("this needs the role {needed}, and the caller is {}", caller.role)));
+        }
+        Ok(Access { caller: caller.clone(), tenant, permission: PhantomData })
+    }
+}

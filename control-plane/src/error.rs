@@ -1,0 +1,70 @@
+//! Why a call was refused, or the control plane did not start.
+
+use cordon_migrations::DbError;
+use cordon_policy::PolicyError;
+use cordon_protocol::crypto::CryptoError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Its text is for the caller.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error("{0}")]
+    Unauthenticated(&'static str),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("no such {0}")]
+    NotFound(&'static str),
+    #[error("{0}")]
+    Conflict(String),
+    /// The resource has changed since the caller read it.
+    #[error("{0}")]
+    Stale(String),
+    #[error("{0}")]
+    TooMany(String),
+    /// The cause is for the log alone.
+    #[error("an internal error occurred")]
+    Internal(#[source] Box<dyn std::error::Error + Send + Sync>),
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl Into<String>) -> Error {
+        Error::Invalid(message.into())
+    }
+}
+
+macro_rules! internal {
+    ($($cause:ty),*) => {$(
+        impl From<$cause> for Error {
+            fn from(cause: $cause) -> Error {
+                Error::Internal(cause.into())
+            }
+        }
+    )*};
+}
+
+internal!(DbError, CryptoError, tokio::task::JoinError);
+
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error("this database was made with another master key: set CORDON_MASTER_KEY to that one. Nothing was changed")]
+    WrongMasterKey,
+    #[error("CORDON_OPERATOR_TOKEN must be ASCII text and not empty")]
+    OperatorToken,
+    #[error("database: {0}")]
+    Database(DbError),
+    #[error(transparent)]
+    Crypto(#[from] CryptoError),
+    #[error(transparent)]
+    Service(#[from] Error),
+}
+
+impl From<DbError> for OpenError {
+    fn from(cause: DbError) -> OpenError {
+        OpenError::Database(cause)
+    }
+}

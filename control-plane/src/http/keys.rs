@@ -1,0 +1,63 @@
+//! A tenant's keys.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::routes;
+
+use super::extract::{ById, InTenant, JsonBody, Path, Query};
+use super::{Answer, Created, Plane, Routes};
+use crate::service::keys::{IssuedKey, KeyView, NewKey};
+use crate::{Access, Page, Paging, Result, to};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(create_key, list_keys)).routes(routes!(get_key, revoke_key))
+}
+
+/// Make a key. It is shown this once.
+#[utoipa::path(
+    post,
+    path = "/tenants/{slug}/keys",
+    params(InTenant),
+    request_body = NewKey,
+    responses((status = CREATED, body = IssuedKey))
+)]
+async fn create_key(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    JsonBody(new): JsonBody<NewKey>,
+) -> Created<IssuedKey> {
+    Ok((StatusCode::CREATED, Json(plane.create_key(&access, new).await?)))
+}
+
+/// List the keys.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/keys",
+    params(InTenant, Paging),
+    responses((status = OK, body = Page<KeyView>))
+)]
+async fn list_keys(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<KeyView>> {
+    plane.list_keys(&access, &paging).await.map(Json)
+}
+
+/// Read a key's name and role.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/keys/{id}",
+    params(InTenant, ById),
+    responses((status = OK, body = KeyView))
+)]
+async fn get_key(State(plane): Plane, access: Access<to::Administer>, Path(id): Path<ById>) -> Answer<KeyView> {
+    plane.get_key(&access, id.of("key")?).await.map(Json)
+}
+
+/// Revoke a key.
+#[utoipa::path(delete, path = "/tenants/{slug}/keys/{id}", params(InTenant, ById), responses((status = NO_CONTENT)))]
+async fn revoke_key(State(plane): Plane, access: Access<to::Administer>, Path(id): Path<ById>) -> Result<StatusCode> {
+    plane.revoke_key(&access, id.of("key")?).await.map(|()| StatusCode::NO_CONTENT)
+}

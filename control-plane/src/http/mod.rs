@@ -1,0 +1,66 @@
+//! The HTTP face of the services. A route and its OpenAPI description are registered together.
+
+mod agents;
+mod extract;
+mod gateways;
+mod keys;
+mod link;
+mod openapi;
+mod policies;
+mod problem;
+mod providers;
+mod tenants;
+
+use axum::extract::{DefaultBodyLimit, State};
+use axum::http::{HeaderValue, Method, StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use cordon_policy::Document;
+use tower_http::catch_panic::CatchPanicLayer;
+use tower_http::set_header::SetResponseHeaderLayer;
+use utoipa_axum::router::OpenApiRouter;
+
+use self::problem::Problem;
+use crate::{ControlPlane, Error};
+
+type Routes = OpenApiRouter<ControlPlane>;
+type Plane = State<ControlPlane>;
+type Answer<T> = Result<Json<T>, Error>;
+type Created<T> = Result<(StatusCode, Json<T>), Error>;
+
+pub(crate) fn router(plane: ControlPlane) -> Router {
+    let resources = [
+        tenants::routes(),
+        gateways::routes(),
+        keys::routes(),
+        agents::routes(),
+        providers::routes(),
+        policies::routes(),
+    ];
+    let api = resources.into_iter().fold(Routes::new(), Routes::merge);
+    let (api, spec) = Routes::with_openapi(openapi::base()).nest("/api/v1", api).split_for_parts();
+    let spec = Json(openapi::complete(spec));
+    let panicked = |_| Error::Internal("a handler panicked".into()).into_response();
+    api.route("/api/v1/openapi.json", get(spec))
+        .layer(DefaultBodyLimit::max(Document::MAX_BYTES))
+        .merge(link::routes())
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(ready))
+        .fallback(Problem::new(StatusCode::NOT_FOUND, "no such path; /api/v1/openapi.json lists them"))
+        .method_not_allowed_fallback(wrong_method)
+        .layer(CatchPanicLayer::custom(panicked))
+        // Answers hold keys that are shown once, and revealed values.
+        .layer(SetResponseHeaderLayer::overriding(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))
+        .layer(SetResponseHeaderLayer::overriding(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")))
+        .with_state(plane)
+}
+
+async fn ready(State(plane): Plane) -> Result<&'static str, Problem> {
+    let unready = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "stopping, or the database does not answer");
+    plane.is_ready().await.then_some("ready\n").ok_or_else(unready)
+}
+
+async fn wrong_method(method: Method) -> Problem {
+    Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path takes no {method}; see the Allow header"))
+}

@@ -1,0 +1,77 @@
+//! Model providers.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::routes;
+
+use super::extract::{ByName, InTenant, JsonBody, Path, Query};
+use super::{Answer, Plane, Routes};
+use crate::service::providers::{ProviderSettings, ProviderView};
+use crate::{Access, Page, Paging, Result, to};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_providers)).routes(routes!(put_provider, get_provider, delete_provider))
+}
+
+/// List the providers.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/providers",
+    params(InTenant, Paging),
+    responses((status = OK, body = Page<ProviderView>))
+)]
+async fn list_providers(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<ProviderView>> {
+    plane.list_providers(&access, &paging).await.map(Json)
+}
+
+/// Add or replace a provider.
+#[utoipa::path(
+    put,
+    path = "/tenants/{slug}/providers/{name}",
+    params(InTenant, ByName),
+    request_body = ProviderSettings,
+    responses((status = OK, body = ProviderView))
+)]
+async fn put_provider(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    Path(ByName { name }): Path<ByName>,
+    JsonBody(settings): JsonBody<ProviderSettings>,
+) -> Answer<ProviderView> {
+    plane.put_provider(&access, &name, settings).await.map(Json)
+}
+
+/// Read a provider, without its key.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/providers/{name}",
+    params(InTenant, ByName),
+    responses((status = OK, body = ProviderView))
+)]
+async fn get_provider(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    Path(ByName { name }): Path<ByName>,
+) -> Answer<ProviderView> {
+    plane.get_provider(&access, &name).await.map(Json)
+}
+
+/// Remove a provider.
+#[utoipa::path(
+    delete,
+    path = "/tenants/{slug}/providers/{name}",
+    params(InTenant, ByName),
+    responses((status = NO_CONTENT))
+)]
+async fn delete_provider(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    Path(ByName { name }): Path<ByName>,
+) -> Result<StatusCode> {
+    plane.delete_provider(&access, &name).await.map(|()| StatusCode::NO_CONTENT)
+}

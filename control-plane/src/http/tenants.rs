@@ -1,0 +1,47 @@
+//! Tenants, and who the caller is.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use utoipa_axum::routes;
+
+use super::extract::{InTenant, JsonBody, Query};
+use super::{Answer, Created, Plane, Routes};
+use crate::service::tenants::{NewTenant, TenantView};
+use crate::{Access, Caller, Operator, Page, Paging, to};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(create_tenant, list_tenants)).routes(routes!(get_tenant)).routes(routes!(whoami))
+}
+
+/// Make a tenant, with the policy `default`.
+#[utoipa::path(post, path = "/tenants", request_body = NewTenant, responses((status = CREATED, body = TenantView)))]
+async fn create_tenant(
+    State(plane): Plane,
+    operator: Operator,
+    JsonBody(new): JsonBody<NewTenant>,
+) -> Created<TenantView> {
+    Ok((StatusCode::CREATED, Json(plane.create_tenant(&operator, new).await?)))
+}
+
+/// List the tenants.
+#[utoipa::path(get, path = "/tenants", params(Paging), responses((status = OK, body = Page<TenantView>)))]
+async fn list_tenants(
+    State(plane): Plane,
+    operator: Operator,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<TenantView>> {
+    plane.list_tenants(&operator, &paging).await.map(Json)
+}
+
+/// Read a tenant.
+#[utoipa::path(get, path = "/tenants/{slug}", params(InTenant), responses((status = OK, body = TenantView)))]
+async fn get_tenant(State(plane): Plane, access: Access<to::Administer>) -> Answer<TenantView> {
+    plane.get_tenant(&access).await.map(Json)
+}
+
+/// Say whose key this is.
+#[utoipa::path(get, path = "/whoami", responses((status = OK, body = Caller)))]
+async fn whoami(caller: Caller) -> Json<Caller> {
+    Json(caller)
+}

@@ -1,0 +1,41 @@
+//! One change to a tenant: its writes, its audit entries and its new revision commit together.
+
+use cordon_migrations::{Tenant, Tx, query};
+use serde_json::Value;
+
+use super::bundles::clock_revision;
+use crate::{Access, Caller, ControlPlane, Result};
+
+/// Rolls back unless it is committed.
+pub(crate) struct Change {
+    pub tx: Tx,
+    pub tenant: Tenant,
+    pub caller: Caller,
+    plane: ControlPlane,
+}
+
+impl ControlPlane {
+    pub(crate) async fn begin_change<P>(&self, access: &Access<P>) -> Result<Change> {
+        Change::within(self, self.db.begin().await?, access.tenant.clone(), &access.caller).await
+    }
+}
+
+impl Change {
+    /// Raising the revision locks its row, so changes to one tenant take turns.
+    pub async fn within(plane: &ControlPlane, mut tx: Tx, tenant: Tenant, caller: &Caller) -> Result<Change> {
+        let sql = "INSERT INTO tenant_revisions (tenant_id, revision) VALUES ($1, $2) ON CONFLICT (tenant_id) DO UPDATE
+            SET revision = CASE WHEN tenant_revisions.revision < $2 THEN $2 ELSE tenant_revisions.revision + 1 END";
+        query!(sql, tenant, clock_revision()).execute(&mut tx).await?;
+        Ok(Change { tx, tenant, caller: caller.clone(), plane: plane.clone() })
+    }
+
+    pub async fn audit(&mut self, action: &str, target: &str, detail: Value) -> Result<()> {
+        self.plane.audit(&mut self.tx, &self.tenant, &self.caller, action, target, detail).await
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        self.tx.commit().await?;
+        self.plane.changes.send_replace(());
+        Ok(())
+    }
+}

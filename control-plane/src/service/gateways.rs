@@ -1,0 +1,150 @@
+//! The gateways that may pull bundles.
+
+use cordon_migrations::{DbError, FromRow, Row, Tenant, Text, Tx, query};
+use cordon_protocol::bundle::BundleRequest;
+use cordon_protocol::crypto::{Key, Sealed};
+use cordon_protocol::link::GatewayToken;
+use cordon_protocol::{Id, Timestamp, now};
+use cordon_redaction::{KindSet, Scanner};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::keys::hash;
+use crate::{ControlPlane, Error, Name, Operator, Page, Paging, Result};
+
+const BUNDLE_KEY_CONTEXT: &str = "bundle key";
+const UNKNOWN_TOKEN: &str = "the gateway token is unknown or revoked";
+const MAX_REFUSAL_CHARS: usize = 500;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewGateway {
+    pub name: Name,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct IssuedGateway {
+    pub id: Id,
+    pub name: Name,
+    /// For `CORDON_GATEWAY_TOKEN`. Shown this once.
+    pub token: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Gateway {
+    pub id: Id,
+    pub name: String,
+    /// The one inside `cordon serve`.
+    pub embedded: bool,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_contact: Option<Timestamp>,
+    /// The bundle that it had then.
+    pub revision: Option<u64>,
+    /// Bytes of records that it had not shipped.
+    pub spool_backlog: Option<u64>,
+    /// Why it refused its last bundle.
+    pub refused: Option<String>,
+}
+
+/// Proof that the caller is a gateway.
+pub(crate) struct LinkedGateway {
+    id: Id,
+    pub bundle_key: Key,
+}
+
+macro_rules! select_gateways {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, name, embedded, created_at, last_contact, revision, spool_backlog, refused
+            FROM gateways WHERE revoked_at IS NULL ",
+            $rest
+        )
+    };
+}
+
+impl FromRow for Gateway {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let (Text(id), name, embedded, created_at, last_contact, revision, spool_backlog, refused) =
+            FromRow::from_row(row)?;
+        Ok(Gateway { id, name, embedded, created_at, last_contact, revision, spool_backlog, refused })
+    }
+}
+
+impl ControlPlane {
+    pub async fn create_gateway(&self, operator: &Operator, NewGateway { name }: NewGateway) -> Result<IssuedGateway> {
+        let control_key = self.installation.signing_key.public_key();
+        let token = GatewayToken { secret: Key::generate()?, control_key };
+        let mut tx = self.db.begin().await?;
+        let id = self.register_gateway(&mut tx, name.as_str(), &token).await?;
+        self.tell_every_tenant(&mut tx, operator, "gateway.create", id, name.as_str()).await?;
+        tx.commit().await?;
+        Ok(IssuedGateway { id, name, token: token.expose() })
+    }
+
+    pub async fn list_gateways(&self, _: &Operator, paging: &Paging) -> Result<Page<Gateway>> {
+        let sql = select_gateways!("AND id > $1 ORDER BY id LIMIT $2");
+        let gateways = query!(sql, paging.after()?, paging.rows()?).fetch_all(&self.db).await?;
+        paging.page(gateways, |gateway: &Gateway| gateway.id)
+    }
+
+    pub async fn get_gateway(&self, _: &Operator, id: Id) -> Result<Gateway> {
+        let found = query!(select_gateways!("AND id = $1"), Text(id)).fetch_optional(&self.db).await?;
+        found.ok_or(Error::NotFound("gateway"))
+    }
+
+    pub async fn revoke_gateway(&self, operator: &Operator, id: Id) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let sql = "UPDATE gateways SET revoked_at = $2 WHERE id = $1 AND revoked_at IS NULL RETURNING name, embedded";
+        let revoked = query!(sql, Text(id), now()).fetch_optional(&mut tx).await?;
+        let (name, embedded): (String, bool) = revoked.ok_or(Error::NotFound("gateway"))?;
+        if embedded {
+            return Err(Error::Conflict("the gateway inside `cordon serve` cannot be revoked".into()));
+        }
+        self.tell_every_tenant(&mut tx, operator, "gateway.revoke", id, &name).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// A gateway holds every tenant's keys, so every tenant's log says when one comes or goes.
+    async fn tell_every_tenant(&self, tx: &mut Tx, by: &Operator, action: &str, id: Id, name: &str) -> Result<()> {
+        for tenant in Tenant::all(&mut *tx).await? {
+            self.audit(tx, &tenant, &by.0, action, &id.to_string(), json!({ "name": name })).await?;
+        }
+        Ok(())
+    }
+
+    /// A token that is registered already stays as it is.
+    pub(crate) async fn register_gateway(&self, tx: &mut Tx, name: &str, token: &GatewayToken) -> Result<Id> {
+        let (id, embedded) = (Id::generate(), token.secret == self.installation.embedded_gateway.secret);
+        let bundle_key = self.master_key.seal_json(BUNDLE_KEY_CONTEXT, &token.bundle_key())?;
+        let sql = "INSERT INTO gateways (id, name, embedded, bearer_hash, bundle_key, created_at)
+            VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (bearer_hash) DO NOTHING";
+        query!(sql, Text(id), name, embedded, hash(&token.bearer()).0, bundle_key.0, now()).execute(tx).await?;
+        Ok(id)
+    }
+
+    pub(crate) async fn authenticate_gateway(&self, bearer: &str) -> Result<LinkedGateway> {
+        let sql = "SELECT id, bundle_key FROM gateways WHERE bearer_hash = $1 AND revoked_at IS NULL";
+        let found = query!(sql, hash(bearer).0).fetch_optional(&self.db).await?;
+        let (Text(id), sealed) = found.ok_or(Error::Unauthenticated(UNKNOWN_TOKEN))?;
+        Ok(LinkedGateway { id, bundle_key: self.master_key.open_json(BUNDLE_KEY_CONTEXT, &Sealed(sealed))? })
+    }
+
+    /// A token can be revoked while its poll is held.
+    pub(crate) async fn confirm_gateway(&self, gateway: &LinkedGateway) -> Result<()> {
+        let found = query!(select_gateways!("AND id = $1"), Text(gateway.id)).fetch_optional(&self.db).await?;
+        found.map(drop::<Gateway>).ok_or(Error::Unauthenticated(UNKNOWN_TOKEN))
+    }
+
+    pub(crate) async fn note_contact(&self, gateway: &LinkedGateway, report: &BundleRequest) -> Result<()> {
+        let scrub = |why: &String| Scanner::new(KindSet::PERSONAL).scrub(why).cut(MAX_REFUSAL_CHARS).to_string();
+        let sql =
+            "UPDATE gateways SET last_contact = $2, revision = $3, spool_backlog = $4, refused = $5 WHERE id = $1";
+        query!(sql, Text(gateway.id), now(), report.revision, report.spool_backlog, report.refused.as_ref().map(scrub))
+            .execute(&self.db)
+            .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,14 @@
+//! What the API and the console can do, as methods of [`ControlPlane`](crate::ControlPlane), and the types they take.
+
+pub mod agents;
+pub mod gateways;
+pub mod keys;
+pub mod policies;
+pub mod providers;
+pub mod tenants;
+
+mod audit;
+mod bundles;
+mod change;
+pub(crate) mod installation;
+pub(crate) mod seed;

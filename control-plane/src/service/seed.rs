@@ -1,0 +1,78 @@
+//! What `cordon serve` sets up, so that Cordon can be tried at once.
+
+use cordon_migrations::{Tenant, query};
+use cordon_protocol::bundle::ProviderKind;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::change::Change;
+use super::keys::{NewKey, issue_key};
+use super::providers::{ProviderSettings, StoredProvider, vendor_url};
+use crate::{Caller, ControlPlane, Name, Result, Role, Slug};
+
+const TENANT: &str = "default";
+const AGENT: &str = "default";
+const OPENAI_MODELS: &[&str] = &["gpt-*", "chatgpt-*", "codex-*", "o?", "o?-*", "ft:*", "text-embedding-*"];
+const ANTHROPIC_MODELS: &[&str] = &["claude-*"];
+
+#[derive(Default)]
+pub struct Seed {
+    pub openai_key: Option<SecretString>,
+    pub anthropic_key: Option<SecretString>,
+}
+
+impl ControlPlane {
+    /// At the first start, makes the tenant `default` with an echo provider, and gives its agent key. At every start,
+    /// sets up a real provider for each key that is given.
+    pub async fn seed(&self, seed: Seed) -> Result<Option<SecretString>> {
+        let (operator, mut tx) = (Caller::operator(), self.db.begin().await?);
+        // Replicas that start together take turns.
+        query!("SELECT id FROM installation FOR UPDATE").execute(&mut tx).await?;
+        let (mut change, agent_key) = match Tenant::find(&mut tx, TENANT).await? {
+            Some(tenant) => (Change::within(self, tx, tenant, &operator).await?, None),
+            None => {
+                let mut change = self.found_tenant(tx, &operator, &Slug::new(TENANT)?).await?;
+                let models = Some(vec!["echo".into()]);
+                let echo = ProviderSettings { kind: ProviderKind::Echo, base_url: None, api_key: None, models };
+                self.save_provider(&mut change, &Name::new("echo")?, echo).await?;
+                let issued = issue_key(&mut change, NewKey { name: Name::new(AGENT)?, role: Role::Agent }).await?;
+                (change, Some(issued.key.into()))
+            }
+        };
+        let vendors = [
+            ("openai", ProviderKind::OpenAi, OPENAI_MODELS, seed.openai_key),
+            ("anthropic", ProviderKind::Anthropic, ANTHROPIC_MODELS, seed.anthropic_key),
+        ];
+        for (name, kind, models, key) in vendors {
+            if let Some(key) = key.filter(|key| !key.expose_secret().trim().is_empty()) {
+                self.seed_vendor(&mut change, &Name::new(name)?, kind, models, key).await?;
+            }
+        }
+        change.commit().await?;
+        Ok(agent_key)
+    }
+
+    /// Keeps what an admin has changed since, and never hands a vendor's key to another URL.
+    async fn seed_vendor(
+        &self,
+        change: &mut Change,
+        name: &Name,
+        kind: ProviderKind,
+        models: &[&str],
+        key: SecretString,
+    ) -> Result<()> {
+        let sealing_key = self.tenant_keys(&mut change.tx, &change.tenant).await?.sealing;
+        let models = match StoredProvider::find(&mut change.tx, &change.tenant, name).await? {
+            None => models.iter().map(ToString::to_string).collect(),
+            Some(stored) if stored.view.kind != kind || stored.view.base_url != vendor_url(kind) => {
+                tracing::warn!(provider = %name, "this provider no longer points at its vendor, so it keeps its own key");
+                return Ok(());
+            }
+            Some(stored) if stored.open_key(&sealing_key)?.as_deref() == Some(key.expose_secret().trim()) => {
+                return Ok(());
+            }
+            Some(stored) => stored.view.models,
+        };
+        let settings = ProviderSettings { kind, base_url: None, api_key: Some(key), models: Some(models) };
+        self.save_provider(change, name, settings).await.map(drop)
+    }
+}

@@ -1,0 +1,83 @@
+//! Tenants and their keys.
+
+use cordon_migrations::{Executor, Tenant, Tx, query};
+use cordon_policy::{DEFAULT_POLICY, Document};
+use cordon_protocol::Timestamp;
+use cordon_protocol::crypto::{Key, Sealed};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::ToSchema;
+
+use super::change::Change;
+use super::policies::save_version;
+use crate::{Access, Caller, ControlPlane, Error, Operator, Page, Paging, Result, Slug, to};
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewTenant {
+    pub slug: Slug,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Tenant)]
+pub struct TenantView {
+    pub slug: String,
+    #[schema(value_type = String, format = DateTime)]
+    pub created_at: Timestamp,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TenantKeys {
+    pub sealing: Key,
+    pub fingerprint: Key,
+}
+
+fn keys_context(slug: &str) -> String {
+    format!("keys of tenant {slug}")
+}
+
+impl ControlPlane {
+    pub async fn create_tenant(&self, operator: &Operator, new: NewTenant) -> Result<TenantView> {
+        let change = self.found_tenant(self.db.begin().await?, &operator.0, &new.slug).await?;
+        let tenant = change.tenant.clone();
+        change.commit().await?;
+        self.view_tenant(&tenant).await
+    }
+
+    pub async fn list_tenants(&self, _: &Operator, paging: &Paging) -> Result<Page<TenantView>> {
+        let sql = "SELECT slug, created_at FROM tenants WHERE slug > $1 ORDER BY slug LIMIT $2";
+        let rows = query!(sql, paging.after()?, paging.rows()?).fetch_all(&self.db).await?;
+        let tenants = rows.into_iter().map(|(slug, created_at)| TenantView { slug, created_at });
+        paging.page(tenants.collect(), |tenant| tenant.slug.clone())
+    }
+
+    pub async fn get_tenant(&self, access: &Access<to::Administer>) -> Result<TenantView> {
+        self.view_tenant(&access.tenant).await
+    }
+
+    async fn view_tenant(&self, tenant: &Tenant) -> Result<TenantView> {
+        let (created_at,) = query!("SELECT created_at FROM tenants WHERE id = $1", tenant).fetch_one(&self.db).await?;
+        Ok(TenantView { slug: tenant.slug().into(), created_at })
+    }
+
+    /// A tenant never exists without its keys and its default policy.
+    pub(crate) async fn found_tenant(&self, mut tx: Tx, caller: &Caller, slug: &Slug) -> Result<Change> {
+        let keys = TenantKeys { sealing: Key::generate()?, fingerprint: Key::generate()? };
+        let sealed = self.master_key.seal_json(&keys_context(slug.as_str()), &keys)?;
+        let created = Tenant::create(&mut tx, slug.as_str(), &sealed.0).await?;
+        let tenant = created.ok_or_else(|| Error::Conflict(format!("the tenant `{slug}` exists already")))?;
+        let mut change = Change::within(self, tx, tenant, caller).await?;
+        change.audit("tenant.create", slug.as_str(), json!({})).await?;
+        save_version(&mut change, "default", DEFAULT_POLICY.into(), Document::parse(DEFAULT_POLICY)?, None).await?;
+        Ok(change)
+    }
+
+    pub(crate) async fn find_tenant(&self, slug: &str) -> Result<Option<Tenant>> {
+        Ok(Tenant::find(&self.db, slug).await?)
+    }
+
+    pub(crate) async fn tenant_keys<'a>(&self, on: impl Into<Executor<'a>>, tenant: &Tenant) -> Result<TenantKeys> {
+        let sealed = Sealed(tenant.sealed_keys(on).await?);
+        Ok(self.master_key.open_json(&keys_context(tenant.slug()), &sealed)?)
+    }
+}
