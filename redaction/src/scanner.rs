@@ -74,7 +74,7 @@ pub(crate) fn merge_overlaps(findings: &mut Vec<Finding>) {
         if overlaps {
             kept.span.end = kept.span.end.max(next.span.end);
             kept.kinds |= next.kinds;
-            if (rank(next), next.by_context) < (rank(kept), kept.by_context) {
+            if (rank(next), next.by_context, -next.confidence) < (rank(kept), kept.by_context, -kept.confidence) {
                 (kept.kind, kept.confidence, kept.by_context) = (next.kind, next.confidence, next.by_context);
             }
         }

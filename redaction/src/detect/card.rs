@@ -1,5 +1,6 @@
 //! Payment card numbers.
 
+use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 
 use super::cue::{Cue, Words};
@@ -36,7 +37,7 @@ const ISSUERS: &[(RangeInclusive<u32>, &[usize])] = &[
 const MAESTRO: &[usize] = &[12, 13, 14, 15, 16, 17, 18, 19];
 
 static CUE: Cue = Cue {
-    words: Words(&[
+    words: Words::of(&[
         "amex",
         "card",
         "cardnum*",
@@ -69,23 +70,33 @@ static CUE: Cue = Cue {
 
 pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
     let start = number.start;
-    if matches!(text.before(start, 1), b'.' | b'-') && ALNUM.has(text.before(start, 2)) && !CUE.precedes(text, start) {
-        return None;
-    }
-    number.readings().take_while(|reading| reading.digits >= 12).find_map(|reading| {
+    let cued = LazyCell::new(|| CUE.precedes(text, start));
+    let glued = matches!(text.before(start, 1), b'.' | b'-') && ALNUM.has(text.before(start, 2));
+    let mut readings = number.readings().take_while(|reading| reading.digits >= 12 && reading.lengths[0] >= 4);
+    readings.find_map(|reading| {
         let plausible = (reading.is_separated_by(b' ') || reading.is_separated_by(b'-') || reading.lengths == [4; 4])
-            && reading.lengths[0] >= 4
             && stops_at(text, reading.end)
             && passes_luhn(reading.values(text))
             && reading.prefix(text, 4) != 0;
-        if !plausible {
+        if !plausible || glued && !*cued {
             None
-        } else if is_issued(text, &reading) && is_printed_layout(&reading) && !continues_a_row(text, number, &reading) {
+        } else if is_issued(text, &reading)
+            && is_printed_layout(&reading)
+            && !continues_a_row(text, number, &reading)
+            && !is_listed_integer(text, &reading)
+        {
             Some(Match::by_shape(Kind::CARD, start..reading.end, 0.95))
         } else {
-            CUE.precedes(text, start).then(|| Match::by_context(Kind::CARD, start..reading.end, 0.8))
+            cued.then(|| Match::by_context(Kind::CARD, start..reading.end, 0.8))
         }
     })
+}
+
+/// Tables of 64-bit constants are common, and cards of that length are rare.
+fn is_listed_integer(text: &Text<'_>, reading: &Reading<'_>) -> bool {
+    let before = text.behind(reading.start, 24);
+    matches!(reading.lengths, [17..=19])
+        && (before.ends_with(['(', '[']) || before.ends_with(' ') && before.trim_end().ends_with([',', '[', '=']))
 }
 
 fn is_issued(text: &Text<'_>, reading: &Reading<'_>) -> bool {

@@ -1,18 +1,44 @@
 //! Words, before a value or in its JSON key, that say what it is.
 
 use super::Text;
-use crate::ascii::{ALPHA, DIGIT};
+use crate::ascii::{ALPHA, ByteSet, DIGIT};
 
 const WINDOW: usize = 56;
+const MAX_LEADER: usize = 80;
+
+/// What lines a value up in a column, away from its label.
+static LEADER: ByteSet = ByteSet::of(" \t.");
 
 /// A list of lower-case words. One that ends in `*` is a stem.
-pub(super) struct Words(pub &'static [&'static str]);
+pub(super) struct Words {
+    list: &'static [&'static str],
+    /// For each first letter, one bit for each length that a listed word can have.
+    lengths: [u32; 32],
+}
 
 impl Words {
+    pub const fn of(list: &'static [&'static str]) -> Words {
+        let (mut lengths, mut words) = ([0; 32], list);
+        while let [word, rest @ ..] = words {
+            lengths[word.as_bytes()[0] as usize % 32] |= match word.as_bytes() {
+                [stem @ .., b'*'] => u32::MAX << stem.len(),
+                whole => 1 << whole.len(),
+            };
+            words = rest;
+        }
+        Words { list, lengths }
+    }
+
+    #[inline]
     pub fn has(&self, word: &str) -> bool {
         let word = word.as_bytes();
-        let Some(first) = word.first().map(u8::to_ascii_lowercase) else { return false };
-        self.0.iter().map(|known| known.as_bytes()).filter(|known| known.first() == Some(&first)).any(|known| {
+        word.first().is_some_and(|first| self.lengths[usize::from(first % 32)] >> word.len().min(31) & 1 != 0)
+            && self.lists(word)
+    }
+
+    fn lists(&self, word: &[u8]) -> bool {
+        let first = word[0].to_ascii_lowercase();
+        self.list.iter().map(|known| known.as_bytes()).filter(|known| known[0] == first).any(|known| {
             match known.strip_suffix(b"*") {
                 Some(stem) => word.get(..stem.len()).is_some_and(|start| start.eq_ignore_ascii_case(stem)),
                 None => word.eq_ignore_ascii_case(known),
@@ -41,6 +67,14 @@ pub(super) fn words_backwards(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The words shortly before `at`, none of them cut in two.
+pub(super) fn lead_in<'a>(text: &Text<'a>, at: usize) -> &'a str {
+    let end = text.run_back(at, MAX_LEADER, &LEADER);
+    // The dot belongs to an abbreviation.
+    let window = text.behind(end + usize::from(end < at), WINDOW);
+    if window.len() < WINDOW { window } else { window.trim_start_matches(|c: char| c.is_ascii_alphabetic()) }
+}
+
 pub(super) struct Cue {
     pub words: Words,
     /// Found anywhere: for scripts without spaces, and words with letters beyond ASCII.
@@ -50,7 +84,7 @@ pub(super) struct Cue {
 }
 
 /// Words that name some other number, and so cancel a cue that stands further off.
-static OTHER_NUMBER: Words = Words(&[
+static OTHER_NUMBER: Words = Words::of(&[
     "amount",
     "balance",
     "build",
@@ -83,7 +117,7 @@ static OTHER_NUMBER: Words = Words(&[
 impl Cue {
     /// Whether the cue stands in the JSON key, or shortly before `at` with no other number between.
     pub fn precedes(&self, text: &Text<'_>, at: usize) -> bool {
-        let window = text.behind(at, WINDOW);
+        let window = lead_in(text, at);
         let since_number = window.bytes().rposition(|byte| DIGIT.has(byte)).map_or(0, |digit| digit + 1);
         // `phone2: …` is still a cue.
         let numbered = window[..since_number].trim_end_matches(|c: char| c.is_ascii_digit());
@@ -97,7 +131,7 @@ impl Cue {
     }
 
     fn ends(&self, window: &str) -> bool {
-        let mut near = words_backwards(window).take(self.reach).take_while(|word| !OTHER_NUMBER.has(word));
+        let mut near = words_backwards(window).take(self.reach).take_while(|word| self.words.has(word) || !OTHER_NUMBER.has(word));
         let after_escape =
             |word: &str| word.starts_with(['n', 't']) && window.contains('\\') && self.words.has(&word[1..]);
         near.any(|word| self.words.has(word) || after_escape(word))

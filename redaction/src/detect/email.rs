@@ -3,14 +3,14 @@
 use super::cue::Words;
 use super::{MAX_LEAD, Match, Text};
 use crate::Kind;
-use crate::ascii::{ByteSet, HEX};
+use crate::ascii::{ByteSet, DIGIT, HEX};
 
 const MAX_DOMAIN_LEN: usize = 253;
 
 /// Endings that make `icon@2x.png` or `getty@tty1.service` the name of a file.
-static FILE_ENDINGS: Words = Words(&[
+static FILE_ENDINGS: Words = Words::of(&[
     "avif", "conf", "css", "gif", "html", "ico", "jpeg", "jpg", "js", "json", "lock", "mjs", "patch", "pdf", "png",
-    "service", "slice", "socket", "svg", "tgz", "timer", "toml", "ts", "txt", "webp", "xml", "yaml", "yml",
+    "service", "slice", "socket", "svg", "tgz", "timer", "toml", "ts", "txt", "wasm", "webp", "xml", "yaml", "yml",
 ]);
 
 static USER_INFO: ByteSet = ByteSet::of(" \t\r\n\"<>/?,|\\").complement();
@@ -21,8 +21,11 @@ pub(crate) fn is_letter(c: char) -> bool {
 }
 
 pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
+    if matches!(text.before(at, 1), b' ' | b'\n' | b'@' | b'"' | b'/') {
+        return None;
+    }
     let start = local_part(text, at)?;
-    let end = domain(text, at + 1)?;
+    let end = domain(text, at + 1).filter(|&end| !is_release(text.slice(at + 1..end)))?;
     let is_remote = text.slice(start..at) == "git" || text.at(end) == b':' && matches!(text.at(end + 1), b'/' | b'~');
     let is_product =
         text.skip(at, "@self.").is_some() || text.skip(at, "@np.").is_some() || text.skip(end, "()").is_some();
@@ -30,6 +33,11 @@ pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
     let is_user = text.before(start, 1) == b'/' && text.at(end) == b':' && !text.at(end + 1).is_ascii_digit();
     (!is_remote && !is_product && (is_user || !is_user_info(text, start)))
         .then(|| Match::by_shape(Kind::EMAIL, start..end, 0.95))
+}
+
+/// What follows the name in `tool@1.2.0-beta.rc`.
+fn is_release(domain: &str) -> bool {
+    domain.split('.').take(2).all(|label| DIGIT.has_all(label))
 }
 
 fn local_part(text: &Text<'_>, at: usize) -> Option<usize> {

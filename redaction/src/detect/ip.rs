@@ -2,19 +2,21 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::cue::{Cue, Words, words_backwards};
+use super::cue::{Cue, Words, lead_in, words_backwards};
 use super::{Match, Text};
 use crate::Kind;
-use crate::ascii::{ALNUM, ALPHA, ByteSet, DIGIT, HEX, IDENTIFIER};
+use crate::ascii::{ALNUM, ALPHA, BLANK, ByteSet, DIGIT, HEX, IDENTIFIER};
 
 static NAMES_A_VERSION: Cue = Cue {
-    words: Words(&[
+    words: Words::of(&[
         "annex",
         "appendix",
         "build",
         "chapter",
         "clause",
         "firmware",
+        "kernel",
+        "linux",
         "oid",
         "paragraph",
         "release",
@@ -33,8 +35,11 @@ static NAMES_A_VERSION: Cue = Cue {
 };
 
 static NAMES_AN_ADDRESS: Words =
-    Words(&["addr*", "at", "dns", "from", "gateway", "host*", "ip", "ips", "ipv", "on", "peer", "server"]);
+    Words::of(&["addr*", "at", "dns", "from", "gateway", "host*", "ip", "ips", "ipv", "on", "peer", "server"]);
 
+static NAMES_AN_OBJECT: Words = Words::of(&["oid", "oids"]);
+
+static LINE_OPENING: ByteSet = BLANK.and("/#*!");
 static IPV6: ByteSet = HEX.and(":.");
 const MAX_IPV6_LEN: usize = 45;
 
@@ -80,13 +85,35 @@ fn is_version(text: &Text<'_>, address: Ipv4Addr, start: usize, end: usize) -> b
         _ => false,
     };
     let has_suffix = small && matches!(text.at(end), b'-' | b'+') && ALPHA.has(text.at(end + 1));
-    let called_an_address =
-        || words_backwards(text.behind(start, 16)).next().is_some_and(|word| NAMES_AN_ADDRESS.has(word));
-    (by_punctuation || has_suffix || NAMES_A_VERSION.precedes(text, start)) && !called_an_address()
+    let is_other = small && (is_heading(text, start, end) || is_object_id(text, address, start));
+    let last_word_in = |words: &Words| words_backwards(lead_in(text, start)).next().is_some_and(|word| words.has(word));
+    // A looser cue would hide the address in `build failed: 203.0.113.7`.
+    let is_named = if small { NAMES_A_VERSION.precedes(text, start) } else { last_word_in(&NAMES_A_VERSION.words) && is_labelled(text, start) };
+    (by_punctuation || has_suffix || is_other || is_named) && !last_word_in(&NAMES_AN_ADDRESS)
+}
+
+/// Whether the last word before `start` is on its line, with no other number between.
+fn is_labelled(text: &Text<'_>, start: usize) -> bool {
+    lead_in(text, start).trim_end_matches([' ', '\t', '.', ':', '=', '"', '\'']).ends_with(|c: char| c.is_ascii_alphabetic())
+}
+
+/// `8.1.2.2. Connection headers` at the start of a line or a comment.
+fn is_heading(text: &Text<'_>, start: usize, end: usize) -> bool {
+    text.before(text.run_back(start, 32, &LINE_OPENING), 1) == b'\n'
+        && text.skip(end, ". ").is_some_and(|title| text.at(text.run(title, 2, &BLANK)).is_ascii_uppercase())
+}
+
+/// The short ASN.1 identifiers of X.500 and of elliptic curves, and any other on a line that speaks of one.
+fn is_object_id(text: &Text<'_>, address: Ipv4Addr, start: usize) -> bool {
+    let line = || text.behind(start, 128).rsplit('\n').next().unwrap_or_default();
+    match address.octets() {
+        [2, 5, 4 | 29, _] | [1, 3, 101 | 132, _] => true,
+        [1 | 2, ..40, ..] => NAMES_AN_OBJECT.occur_in(line()),
+        _ => false,
+    }
 }
 
 /// `colon` is the first colon of the address.
-#[inline]
 pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
     let next = text.at(colon + 1);
     if next != b':' && !HEX.has(next) {
@@ -94,6 +121,11 @@ pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
     }
     let start = text.run_back(colon, 4, &HEX);
     if !text.starts_word(start) || start == colon && next != b':' || continues_groups(text, start) {
+        return None;
+    }
+    // Every address has a second colon.
+    let second = text.run(colon + 1, 4, &HEX);
+    if text.at(second) != b':' {
         return None;
     }
     let run = text.slice(start..text.run(colon, MAX_IPV6_LEN + 6, &IPV6));
@@ -105,7 +137,9 @@ pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
     [Some(whole), without_port.map(|(address, _)| address)].into_iter().flatten().find_map(|spelt| {
         let address: Ipv6Addr = spelt.parse().ok()?;
         let end = start + spelt.len();
-        (!IDENTIFIER.has(text.at(end)) && reads_as_address(spelt) && identifies_a_machine(address.to_canonical()))
+        // `rust_2021::*`
+        let is_module = spelt.ends_with("::") && (text.before(start, 1) == b'_' || matches!(text.at(end), b'*' | b'{' | b'<'));
+        (!IDENTIFIER.has(text.at(end)) && !is_module && reads_as_address(spelt) && identifies_a_machine(address.to_canonical()))
             .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, 0.95))
     })
 }
@@ -118,11 +152,13 @@ fn continues_groups(text: &Text<'_>, start: usize) -> bool {
     }
 }
 
-/// `Face::add`, `items[1::2]` and eight bytes of a hardware id all parse as addresses.
+/// `Face::add`, `items[1::2]`, a terminal colour and eight bytes of a hardware id all parse as addresses.
 fn reads_as_address(spelt: &str) -> bool {
     let groups = || spelt.split(':').filter(|group| !group.is_empty());
     let allocated = spelt.find(':') == Some(4) && spelt.starts_with(['2', '3', 'f', 'F']);
-    let is_long = groups().count() >= 3 && groups().any(|group| group.len() != 2);
+    let is_long = groups().count() >= 3
+        && groups().any(|group| group.len() != 2)
+        && (groups().count() >= 6 || ALPHA.occurs_in(spelt) || groups().any(|group| group.len() == 4));
     (allocated || is_long || spelt.contains('.') || spelt.starts_with("64:ff9b"))
         && (DIGIT.occurs_in(spelt) || groups().count() >= 4)
 }

@@ -20,9 +20,9 @@ pub(crate) use credential::end_of_overlong;
 pub(crate) use email::is_letter;
 pub(crate) use text::{LOOK_BEHIND, MAX_LEAD, Text};
 
-use self::credential::{assignment, authorization, jwt, private_key, url_password, vendor};
+use self::credential::{assignment, authorization, aws_secret, jwt, private_key, url_password, vendor};
 use self::number::Number;
-use self::triggers::Trigger;
+use self::triggers::Triggers;
 use crate::{Finding, Kind, KindSet};
 
 /// What one detector saw, in offsets of the view.
@@ -49,7 +49,7 @@ impl From<Match> for Finding {
     }
 }
 
-/// Receives the verdicts, in the order of their triggers. Matches may overlap.
+/// Receives the verdicts, in no particular order. Matches may overlap.
 pub(crate) trait Verdicts {
     /// Whether more text can follow.
     const MAY_GO_ON: bool;
@@ -72,6 +72,7 @@ impl Verdicts for Vec<Finding> {
 enum Detector {
     Assignment,
     Authorization,
+    AwsSecret,
     Card,
     Email,
     Iban,
@@ -81,6 +82,7 @@ enum Detector {
     Phone,
     PrivateKey,
     UrlPassword,
+    VendorByMark,
     Vendor,
 }
 
@@ -93,42 +95,60 @@ struct Dispatch<'a, V> {
 }
 
 /// Runs the detectors of `kinds` over the text from `from` on. What lies before is context.
+#[inline]
 pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, verdicts: &mut V) {
+    if !V::MAY_GO_ON && triggers::has_none(text.bytes()) && !text.context.key.is_some_and(assignment::key_may_tell) {
+        return;
+    }
     let mut dispatch = Dispatch { text, kinds, verdicts, resume: Default::default() };
     if from == 0 {
         dispatch.ask(Detector::Assignment, 0, |text, _| assignment::under_key(text));
         dispatch.note_if_undecided(0);
     }
-    triggers::for_each(text.bytes(), from, V::MAY_GO_ON, |trigger, at| dispatch.on(trigger, at));
+    triggers::for_each(text.bytes(), from, V::MAY_GO_ON, |triggers| dispatch.on(triggers));
 }
 
 impl<V: Verdicts> Dispatch<'_, V> {
+    /// One loop for each sort of trigger keeps the branches predictable.
     #[inline(always)]
-    fn on(&mut self, trigger: Trigger, at: usize) {
-        match trigger {
-            Trigger::Mark => self.on_mark(at),
-            Trigger::Token if self.text.starts_word(at) => {
-                self.ask(Detector::Vendor, at, vendor::find);
-                self.ask(Detector::Jwt, at, jwt::find);
-            }
-            Trigger::Number if self.text.starts_word(at) => self.on_number(at),
-            Trigger::CheckDigits => self.ask_for(Kind::IBAN, Detector::Iban, at, iban::find),
-            Trigger::Token | Trigger::Number => {}
+    fn on(&mut self, triggers: Triggers) {
+        for at in triggers.marks {
+            self.on_mark(at);
+            self.note_if_undecided(at);
         }
-        self.note_if_undecided(at);
+        for at in triggers.tokens {
+            self.ask(Detector::Vendor, at, vendor::find);
+            self.ask(Detector::Jwt, at, jwt::find);
+            self.ask(Detector::AwsSecret, at, aws_secret::find);
+            self.note_if_undecided(at);
+        }
+        for at in triggers.numbers {
+            self.on_number(at);
+            self.note_if_undecided(at);
+        }
+        for at in triggers.check_digits {
+            self.ask_for(Kind::IBAN, Detector::Iban, at, iban::find);
+            self.note_if_undecided(at);
+        }
     }
 
+    #[inline(always)]
     fn on_mark(&mut self, at: usize) {
         match self.text.at(at) {
             b':' => {
                 self.ask(Detector::Assignment, at, assignment::find);
-                self.ask(Detector::UrlPassword, at, url_password::find);
-                self.ask(Detector::Vendor, at, vendor::find);
-                self.ask_for(Kind::IP_ADDRESS, Detector::Ipv6, at, ip::find_v6);
+                match self.text.at(at + 1) {
+                    b' ' => {}
+                    b'/' => self.ask(Detector::UrlPassword, at, url_password::find),
+                    _ => {
+                        self.ask(Detector::VendorByMark, at, vendor::find);
+                        self.ask_for(Kind::IP_ADDRESS, Detector::Ipv6, at, ip::find_v6);
+                    }
+                }
             }
             b'=' => self.ask(Detector::Assignment, at, assignment::find),
             b'@' => self.ask_for(Kind::EMAIL, Detector::Email, at, email::find),
-            b'~' => self.ask(Detector::Vendor, at, |text, at| vendor::find(text, at.checked_sub(1)?)),
+            b'~' => self.ask(Detector::VendorByMark, at, |text, at| vendor::find(text, at.checked_sub(1)?)),
             _ => {
                 self.ask(Detector::PrivateKey, at, private_key::find);
                 self.ask(Detector::Authorization, at, authorization::find);
@@ -136,7 +156,11 @@ impl<V: Verdicts> Dispatch<'_, V> {
         }
     }
 
+    #[inline(never)]
     fn on_number(&mut self, at: usize) {
+        if !self.text.starts_word(at) {
+            return;
+        }
         self.ask_for(Kind::IP_ADDRESS, Detector::Ipv4, at, ip::find_v4);
         if self.kinds.intersects(KindSet::PERSONAL)
             && let Some(number) = Number::read(self.text, at)
@@ -163,6 +187,7 @@ impl<V: Verdicts> Dispatch<'_, V> {
         }
     }
 
+    #[inline(always)]
     fn note_if_undecided(&mut self, trigger: usize) {
         if V::MAY_GO_ON && self.text.take_hit_end() {
             self.verdicts.undecided(trigger);

@@ -49,6 +49,10 @@ impl Number {
         (digits >= MIN_DIGITS).then_some(number)
     }
 
+    pub fn is_only_spaced(&self) -> bool {
+        self.separators[..self.count - 1].iter().all(|&separator| separator == b' ')
+    }
+
     /// The ways to read a value from the start, longest first. Only a space can part a value from further digits.
     pub fn readings(&self) -> impl Iterator<Item = Reading<'_>> {
         (1..=self.count)
@@ -62,7 +66,7 @@ impl Number {
                     digits: lengths.iter().map(|&len| usize::from(len)).sum(),
                     lengths,
                     separators: &self.separators[..count - 1],
-                    is_whole: count == self.count,
+                    is_whole: count == self.count || self.separators[count - 1] == b'/',
                 }
             })
     }
@@ -75,6 +79,7 @@ pub(super) struct Reading<'a> {
     pub digits: usize,
     pub lengths: &'a [u8],
     pub separators: &'a [u8],
+    /// No further digits follow, unless after a slash.
     pub is_whole: bool,
 }
 

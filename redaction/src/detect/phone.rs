@@ -9,7 +9,7 @@ use crate::Kind;
 use crate::ascii::{ALNUM, BLANK, DIGIT};
 
 static NAMES_A_PHONE: Cue = Cue {
-    words: Words(&[
+    words: Words::of(&[
         "cellphone",
         "cellulare",
         "celular",
@@ -59,7 +59,7 @@ static NAMES_A_PHONE: Cue = Cue {
 };
 
 static SUGGESTS_A_CALL: Cue = Cue {
-    words: Words(&[
+    words: Words::of(&[
         "anruf*", "appel*", "bel", "call", "called", "calling", "cell", "chiama*", "contact*", "dial", "erreich*",
         "kontakt*", "ligue", "llam*", "ph", "reach", "reached", "ring", "sms", "zadzwo*",
     ]),
@@ -68,6 +68,10 @@ static SUGGESTS_A_CALL: Cue = Cue {
 };
 
 pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
+    // In a row of numbers, only its own punctuation sets a phone number apart.
+    if number.joined_by == Some(b' ') && number.is_only_spaced() && text.context.key.is_none() {
+        return None;
+    }
     let (start, international) = opening(text, number)?;
     let mut readings = number.readings().filter(|reading| (7..=17).contains(&reading.digits)).filter_map(|reading| {
         let end = extension(text, reading.end).unwrap_or(reading.end);
@@ -208,8 +212,8 @@ fn follows_hex_byte(text: &Text<'_>, at: usize) -> bool {
 
 fn is_cued(text: &Text<'_>, start: usize, reading: &Reading<'_>) -> bool {
     let written_as_phone = match reading.lengths {
-        // Unix times start with a 1.
-        [len] => (9..=12).contains(len) && text.at(reading.start) != b'1',
+        // Unix times start with a 1, and code assigns constants.
+        [len] => (9..=12).contains(len) && text.at(reading.start) != b'1' && text.behind(start, 3) != " = ",
         lengths => lengths[1..].iter().all(|&len| len >= 2),
     };
     NAMES_A_PHONE.precedes(text, start) || written_as_phone && SUGGESTS_A_CALL.precedes(text, start)

@@ -34,11 +34,18 @@ impl<'a> Text<'a> {
     }
 
     /// The byte at `at`, or NUL past the end.
+    #[inline]
     pub fn at(&self, at: usize) -> u8 {
         self.bytes().get(at).copied().unwrap_or_else(|| {
             self.hit_end.set(true);
             0
         })
+    }
+
+    /// Whether the byte at `at` is in `set`, or has not come yet. Good only for ruling a value out early.
+    #[inline]
+    pub fn may_be(&self, at: usize, set: &ByteSet) -> bool {
+        self.bytes().get(at).is_none_or(|&byte| set.has(byte))
     }
 
     pub fn is_end(&self, at: usize) -> bool {
@@ -53,6 +60,7 @@ impl<'a> Text<'a> {
     }
 
     /// The byte `distance` before `at`, or NUL before the start.
+    #[inline]
     pub fn before(&self, at: usize, distance: usize) -> u8 {
         self.bytes().get(at.wrapping_sub(distance)).copied().unwrap_or(0)
     }
@@ -68,6 +76,7 @@ impl<'a> Text<'a> {
     }
 
     /// The end of `literal`, if it stands at `at`.
+    #[inline]
     pub fn skip(&self, at: usize, literal: &str) -> Option<usize> {
         literal.bytes().zip(at..).all(|(byte, at)| self.at(at) == byte).then(|| at + literal.len())
     }
@@ -78,13 +87,20 @@ impl<'a> Text<'a> {
     }
 
     /// The end of the run of at most `max` bytes of `set` that starts at `from`.
+    #[inline]
     pub fn run(&self, from: usize, max: usize, set: &ByteSet) -> usize {
-        let rest = self.bytes().get(from..).unwrap_or_default();
-        let len = rest.iter().take(max).take_while(|&&byte| set.has(byte)).count();
-        if len == rest.len() && len < max {
-            self.hit_end.set(true);
+        let (mut end, limit) = (from, from.saturating_add(max));
+        while end < limit {
+            match self.bytes().get(end) {
+                Some(&byte) if set.has(byte) => end += 1,
+                Some(_) => break,
+                None => {
+                    self.hit_end.set(true);
+                    break;
+                }
+            }
         }
-        from + len
+        end
     }
 
     /// The end of the runs of `set` that single dots join.
@@ -97,6 +113,7 @@ impl<'a> Text<'a> {
     }
 
     /// The start of the run of at most `max` bytes of `set` that ends at `to`.
+    #[inline]
     pub fn run_back(&self, to: usize, max: usize, set: &ByteSet) -> usize {
         to - self.bytes()[..to].iter().rev().take(max).take_while(|&&byte| set.has(byte)).count()
     }
@@ -115,6 +132,7 @@ impl<'a> Text<'a> {
         start + usize::from(self.follows_escape(start + 1))
     }
 
+    #[inline]
     pub fn starts_word(&self, at: usize) -> bool {
         !ALNUM.has(self.before(at, 1)) || self.follows_escape(at)
     }

@@ -1,48 +1,70 @@
 //! The one pass over every byte. SIMD masks of byte classes, 64 bytes at a time, point at the few places where a value
 //! could be; only there does a detector run.
 
-use wide::u8x16;
+use wide::i8x16;
+
+use crate::ascii::{ByteSet, DIGIT};
 
 const BLOCK: usize = 64;
 const LANES: usize = 16;
+const MIN_TOKEN_LEN: usize = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Trigger {
-    /// One of `@ : = ~`, or the `B` of `Bearer`, `Basic` and `BEGIN`.
-    Mark,
-    /// A word that starts 16 or more bytes of base64, dots, hyphens and underscores.
-    Token,
-    /// A word that starts with a digit and has more digits soon after.
-    Number,
-    /// The digits of a word that starts with two letters and two digits.
-    CheckDigits,
+/// Every trigger but a token needs one of these.
+static TELLING: ByteSet = DIGIT.and("@:=~B");
+
+/// Where to look in one block.
+pub(super) struct Triggers {
+    /// One of `@ : = ~`, or the `B` that may start `Bearer`, `Basic` or `BEGIN`.
+    pub marks: Positions,
+    /// Words that start 16 or more bytes of base64, dots, hyphens and underscores.
+    pub tokens: Positions,
+    /// Words that start with a digit and have more digits soon after.
+    pub numbers: Positions,
+    /// The digits of words that start with two letters and two digits.
+    pub check_digits: Positions,
+}
+
+/// Offsets into the text, in order.
+pub(super) struct Positions {
+    base: usize,
+    bits: u64,
+}
+
+impl Iterator for Positions {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lowest = (self.bits != 0).then(|| self.base + self.bits.trailing_zeros() as usize)?;
+        self.bits &= self.bits - 1;
+        Some(lowest)
+    }
 }
 
 /// One bit for each byte of a block.
 #[derive(Clone, Copy, Default)]
 struct Classes {
     digit: u64,
-    alnum: u64,
+    letter: u64,
     token: u64,
     mark: u64,
     backslash: u64,
 }
 
 impl Classes {
+    /// Classifies `lanes` from `skipped` on, as the bytes at `offset`.
     #[inline(always)]
-    fn add(&mut self, lanes: [u8; LANES], offset: usize) {
-        let bytes = u8x16::from_array(lanes);
-        let is = |byte: u8| bytes.simd_eq(u8x16::splat(byte));
-        let within = |bytes: u8x16, low: u8, high: u8| {
-            let shifted = bytes - u8x16::splat(low);
-            shifted.min(u8x16::splat(high - low)).simd_eq(shifted)
-        };
-        let bits = |mask: u8x16| u64::from(mask.to_bitmask()) << offset;
-        let digit = within(bytes, b'0', b'9');
-        let alnum = digit | within(bytes | u8x16::splat(0x20), b'a', b'z');
-        self.digit |= bits(digit);
-        self.alnum |= bits(alnum);
-        self.token |= bits(alnum | within(bytes, b'-', b'/') | is(b'_') | is(b'+'));
+    fn add(&mut self, lanes: &[u8; LANES], skipped: usize, offset: usize) {
+        let bytes = i8x16::from_array(lanes.map(u8::cast_signed));
+        let splat = |byte: u8| i8x16::splat(byte.cast_signed());
+        let is = |byte: u8| bytes.simd_eq(splat(byte));
+        // Moves the range to the top of the signed bytes, where one comparison finds it.
+        let within = |bytes: i8x16, low: u8, high: u8| (bytes + splat(127 - high)).simd_gt(splat(126 - (high - low)));
+        let bits = |mask: i8x16| u64::from(mask.to_bitmask()) >> skipped << offset;
+        let letter = within(bytes | splat(0x20), b'a', b'z');
+        self.digit |= bits(within(bytes, b'0', b'9'));
+        self.letter |= bits(letter);
+        self.token |= bits(letter | within(bytes, b'-', b'9') | is(b'_') | is(b'+'));
         self.mark |= bits(is(b'@') | is(b':') | is(b'=') | is(b'~') | is(b'B'));
         self.backslash |= bits(is(b'\\'));
     }
@@ -54,14 +76,17 @@ impl Classes {
         let mut classes = Classes::default();
         if let Some(block) = rest.first_chunk::<BLOCK>() {
             for (index, lanes) in block.as_chunks().0.iter().enumerate() {
-                classes.add(*lanes, index * LANES);
+                classes.add(lanes, 0, index * LANES);
             }
             return classes;
         }
-        for (index, chunk) in rest.chunks(LANES).enumerate() {
-            let mut lanes = [0; LANES];
-            lanes[..chunk.len()].copy_from_slice(chunk);
-            classes.add(lanes, index * LANES);
+        let (whole, tail) = rest.as_chunks();
+        for (index, lanes) in whole.iter().enumerate() {
+            classes.add(lanes, 0, index * LANES);
+        }
+        if !tail.is_empty() {
+            let padded = || std::array::from_fn(|lane| *bytes.get((lane + bytes.len()).wrapping_sub(LANES)).unwrap_or(&0));
+            classes.add(&bytes.last_chunk().copied().unwrap_or_else(padded), LANES - tail.len(), whole.len() * LANES);
         }
         if may_go_on {
             classes.digit |= u64::MAX << rest.len();
@@ -71,45 +96,54 @@ impl Classes {
     }
 }
 
-/// Calls `visit` for each trigger in `bytes[from..]`, in order. A trigger only says where to look.
-#[inline]
-pub(super) fn for_each(bytes: &[u8], from: usize, may_go_on: bool, mut visit: impl FnMut(Trigger, usize)) {
+/// Most strings of a request are a short word, such as a role or a type.
+#[inline(always)]
+pub(super) fn has_none(whole_text: &[u8]) -> bool {
+    whole_text.len() < MIN_TOKEN_LEN && !whole_text.iter().any(|&byte| TELLING.has(byte))
+}
+
+/// Calls `visit` for each block of `bytes[from..]` that has a trigger.
+#[inline(always)]
+pub(super) fn for_each(bytes: &[u8], from: usize, may_go_on: bool, mut visit: impl FnMut(Triggers)) {
     // The masks look four bytes back.
     let mut base = from.saturating_sub(4);
     let mut wanted = u64::MAX << (from - base);
-    let (mut previous, mut block) = (Classes::default(), Classes::of(bytes, base, may_go_on));
+    let mut block = Classes::of(bytes, base, may_go_on);
+    let (mut carried_alnum, mut carried_escape, mut carried_first, mut carried_second) = (0, 0, 0, 0);
     while base < bytes.len() {
         let next = Classes::of(bytes, base + BLOCK, may_go_on);
-        let behind = |block: u64, previous: u64, by: usize| block << by | previous >> (BLOCK - by);
-        let with_next = |block: u64, next: u64| u128::from(next) << BLOCK | u128::from(block);
-        let alnum_behind = |by| behind(block.alnum, previous.alnum, by);
-        let letter_behind = |by| alnum_behind(by) & !behind(block.digit, previous.digit, by);
-        let word_start_behind = |by: usize| !alnum_behind(by + 1) | behind(block.backslash, previous.backslash, by + 2);
+        let alnum = block.letter | block.digit;
+        let word_start = alnum & (!(alnum << 1 | carried_alnum) | block.backslash << 2 | carried_escape);
+        let first_letter = word_start & block.letter;
+        let second_letter = (first_letter << 1 | carried_first) & block.letter;
+        let after_two_letters = second_letter << 1 | carried_second;
+        (carried_alnum, carried_escape) = (alnum >> 63, block.backslash >> 62);
+        (carried_first, carried_second) = (first_letter >> 63, second_letter >> 63);
 
-        let word_start = block.alnum & word_start_behind(0);
-        let long_run = [1, 2, 4, 8].iter().fold(with_next(block.token, next.token), |run, by| run & run >> by);
-        let digits = with_next(block.digit, next.digit);
-        let digit_in_four = [1, 2].iter().fold(digits, |any, by| any | any >> by);
-
-        let tokens = word_start & long_run as u64;
-        let numbers = word_start & block.digit & (digit_in_four >> 1 & digit_in_four >> 6) as u64;
-        let check_digits = (digits & digits >> 1) as u64 & letter_behind(1) & letter_behind(2) & word_start_behind(2);
-        let mut any = (block.mark | tokens | numbers | check_digits) & wanted;
-        while any != 0 {
-            let offset = any.trailing_zeros();
-            any &= any - 1;
-            let at = base + offset as usize;
-            let mut visit_if = |mask: u64, trigger| {
-                if mask >> offset & 1 != 0 && at < bytes.len() {
-                    visit(trigger, at);
-                }
-            };
-            visit_if(block.mark, Trigger::Mark);
-            visit_if(tokens, Trigger::Token);
-            visit_if(numbers, Trigger::Number);
-            visit_if(check_digits, Trigger::CheckDigits);
+        let marks = block.mark & (!block.letter | word_start);
+        let tokens = word_start & starts_of_long_runs(block.token, next.token);
+        if marks | tokens | block.digit != 0 {
+            let digits = u128::from(next.digit) << BLOCK | u128::from(block.digit);
+            let digit_in_four = [1, 2].iter().fold(digits, |any, by| any | any >> by);
+            let numbers = word_start & block.digit & (digit_in_four >> 1 & digit_in_four >> 6) as u64;
+            let check_digits = after_two_letters & (digits & digits >> 1) as u64;
+            let present = u64::MAX >> BLOCK.saturating_sub(bytes.len() - base);
+            let positions = |bits: u64| Positions { base, bits: bits & wanted & present };
+            visit(Triggers {
+                marks: positions(marks),
+                tokens: positions(tokens),
+                numbers: positions(numbers),
+                check_digits: positions(check_digits),
+            });
         }
-        (previous, block, wanted) = (block, next, u64::MAX);
+        (block, wanted) = (next, u64::MAX);
         base += BLOCK;
     }
+}
+
+/// The bits of `block` that start `MIN_TOKEN_LEN` set bits, which may reach into `next`.
+#[inline(always)]
+fn starts_of_long_runs(block: u64, next: u64) -> u64 {
+    let starts = |bits: u64| [1, 2, 4, 8].iter().fold(bits, |run, by| run & run >> by);
+    starts(block) | starts(block >> 32 | next << 32) << 32
 }

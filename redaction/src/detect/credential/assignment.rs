@@ -32,14 +32,19 @@ enum Spelling {
 }
 
 /// `operator` is a `:` or a `=`.
-#[inline]
+#[inline(always)]
 pub(in crate::detect) fn find(text: &Text<'_>, operator: usize) -> Option<Match> {
     let name_end = text.run_back(text.run_back(operator, 24, &AFTER_NAME), 4, &NUMBERING);
     name::may_tell(&text.bytes()[..name_end]).then(|| read(text, name_end, operator)).flatten()
 }
 
+#[inline(never)]
 fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
     let name = text.slice(text.after_escape(text.run_back(name_end, name::MAX_LEN, &NAME))..name_end);
+    // `"AWS::ApiGateway::ApiKey": …` names a type.
+    if text.at(operator) == b':' && text.behind(name_end - name.len(), 2) == "::" {
+        return None;
+    }
     let names = name::classify(name).filter(|&names| is_wanted(text, names))?;
     let start = after_operator(text, operator)?;
     let quote = opening_quote(text, start);
@@ -58,15 +63,18 @@ fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
     judge(text, names, value)
 }
 
+#[inline]
+pub(in crate::detect) fn key_may_tell(key: &str) -> bool {
+    let last = key.bytes().rposition(|byte| !NUMBERING.has(byte));
+    last.is_some_and(|last| name::may_tell(&key.as_bytes()[..=last]))
+}
+
 /// The whole text is the value of its JSON key.
 #[inline]
 pub(in crate::detect) fn under_key(text: &Text<'_>) -> Option<Match> {
-    let key = text.context.key?;
-    let key = &key[..key.bytes().rposition(|byte| !NUMBERING.has(byte))? + 1];
-    if key.len() > name::MAX_LEN || !name::may_tell(key.as_bytes()) {
-        return None;
-    }
-    match name::classify(key).filter(|&names| is_wanted(text, names))? {
+    let key = text.context.key.filter(|key| key_may_tell(key))?;
+    let name = &key[key.ceil_char_boundary(key.len().saturating_sub(name::MAX_LEN))..];
+    match name::classify(name).filter(|&names| is_wanted(text, names))? {
         Names::Authorization => authorization::in_header(text, 0),
         names => judge(text, names, Value { span: 0..text.run(0, HEAD_LEN, &ONE_LINE), spelling: Spelling::Quoted }),
     }
@@ -154,6 +162,7 @@ fn judge(text: &Text<'_>, names: Names, Value { span, spelling }: Value) -> Opti
     let is_secret = match names {
         _ if text.context.model_written && !is_cloud_key => false,
         Names::Password => is_password(text, value, span.end, spelling),
+        _ if spelling == Spelling::Bare && literal::is_type_name(value) => false,
         _ => value.len() >= 8 && (is_cloud_key || !literal::is_location(value)) && literal::is_generated(value),
     };
     if !is_secret || literal::is_stand_in(value) {

@@ -13,14 +13,15 @@ const MAX_HEADER_LEN: usize = 3072;
 /// How the signature of the example at jwt.io starts, in its two editions.
 const EXAMPLE_SIGNATURES: [&str; 2] = [".SflKxwRJSMeKKF2QT4fw", ".KMUFsIDTnFmyG3nMiGM6"];
 
-#[inline]
+#[inline(always)]
 pub(in crate::detect) fn find(text: &Text<'_>, start: usize) -> Option<Match> {
     // An opening brace, then a quote or white space.
     let opens_object = text.at(start) == b'e'
         && matches!([text.at(start + 1), text.at(start + 2)], [b'y', b'J' | b'A'] | [b'w', b'o' | b'0']);
-    opens_object.then(|| read(text, start)).flatten()
+    (opens_object && text.starts_word(start)).then(|| read(text, start)).flatten()
 }
 
+#[inline(never)]
 fn read(text: &Text<'_>, start: usize) -> Option<Match> {
     // Every such header in a run would be read to the run's end.
     if text

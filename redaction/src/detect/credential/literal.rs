@@ -7,7 +7,7 @@ pub(super) static UNQUOTED: ByteSet = IDENTIFIER.and("!#$%&()*+,-./:;<=>?@[]^{|}
 static PATH: ByteSet = IDENTIFIER.and(".:");
 
 /// One of these anywhere marks a dummy.
-static DUMMY_MARKS: Words = Words(&[
+static DUMMY_MARKS: Words = Words::of(&[
     "changeme*",
     "dummy",
     "example*",
@@ -21,7 +21,7 @@ static DUMMY_MARKS: Words = Words(&[
 ]);
 
 /// A value made of nothing but these, and a counting number, is a dummy.
-static DUMMY_WORDS: Words = Words(&[
+static DUMMY_WORDS: Words = Words::of(&[
     "a",
     "abc",
     "abcd",
@@ -112,7 +112,7 @@ static DUMMY_WORDS: Words = Words(&[
     "yes",
 ]);
 
-static SENTENCE_WORDS: Words = Words(&[
+static SENTENCE_WORDS: Words = Words::of(&[
     "a", "and", "be", "enter", "for", "in", "is", "must", "not", "of", "or", "pass*", "please", "the", "to", "with",
 ]);
 
@@ -127,7 +127,7 @@ fn is_reference(value: &str) -> bool {
         [b'<', .., b'>'] | [b'{', .., b'}'] | [b'[', .., b']'] | [b'%', .., b'%'] | [b'+', .., b'+'] => true,
         [b'_', b'_', .., b'_', b'_'] | [b'%', b'(', ..] | [b'#' | b'%', b'{', ..] | [b'<', b'%' | b'?', ..] => true,
         [b'$', ..] => is_name(&value[1..]) || value[1..].starts_with("env:"),
-        [b'%', _] => true,
+        [b'%', _] | [b'%', b's' | b'd', .., b'%', b's' | b'd'] => true,
         _ => false,
     };
     let has_markers = value.bytes().any(|byte| matches!(byte, b'{' | b'(' | b'[' | b';'))
@@ -185,6 +185,15 @@ pub(super) fn is_expression(value: &str) -> bool {
     operand.is_empty()
         || is_named
             && (is_applied || has_members || operand.len() < value.len() && rest.is_empty() && !DIGIT.occurs_in(path))
+}
+
+/// Capitalised words around at most one number, as in `Ed25519KeyPair`.
+pub(super) fn is_type_name(value: &str) -> bool {
+    let is_word = |word: &&str| word.len() >= 3 && UPPER.count(word) == 1;
+    value.starts_with(|c: char| c.is_ascii_uppercase())
+        && value.ends_with(|c: char| c.is_ascii_lowercase())
+        && words_backwards(value).take_while(is_word).map(str::len).sum::<usize>() * 3 >= ALPHA.count(value) * 2
+        && !is_random(value)
 }
 
 /// Whether a machine could have made this, as opposed to a person naming something.

@@ -2,6 +2,7 @@
 
 pub(super) mod assignment;
 pub(super) mod authorization;
+pub(super) mod aws_secret;
 pub(super) mod jwt;
 mod literal;
 mod name;

@@ -22,7 +22,9 @@ const OTHER_NOUNS: &[&str] = &["pass", "secret", "token", "key", "auth", "author
 /// Words that may follow the noun, as in `SECRET_KEY_BASE`.
 const SUFFIXES: &[&str] = &["base", "confirmation", "dev", "live", "prod", "production", "staging", "value"];
 
-static SECRET_KEYS: Words = Words(&[
+static IS_SUFFIX: Words = Words::of(SUFFIXES);
+static CLOUD_KEYS: Words = Words::of(&["access", "account", "secret"]);
+static SECRET_KEYS: Words = Words::of(&[
     "access",
     "account",
     "admin",
@@ -45,7 +47,7 @@ static SECRET_KEYS: Words = Words(&[
     "signing",
     "subscription",
 ]);
-static HARMLESS: Words = Words(&[
+static HARMLESS: Words = Words::of(&[
     "bos",
     "cache",
     "cancel*",
@@ -69,7 +71,7 @@ static HARMLESS: Words = Words(&[
     "sort",
     "sync",
 ]);
-static ACCOUNTS: Words = Words(&[
+static ACCOUNTS: Words = Words::of(&[
     "admin", "auth", "database", "db", "email", "ftp", "ldap", "login", "mail", "mysql", "pg", "postgres", "proxy",
     "redis", "root", "smtp", "ssh", "user",
 ]);
@@ -78,10 +80,9 @@ pub(super) static NUMBERING: ByteSet = ByteSet::of("0123456789_");
 
 /// One bit for each triple of letters that a telling name can end in.
 static ENDINGS: [[u32; 32]; 32] = {
-    let lists = [PASSWORDS, OTHER_NOUNS, SUFFIXES];
     let (mut endings, mut list) = ([[0; 32]; 32], 0);
-    while list < lists.len() {
-        let mut words = lists[list];
+    while list < LAST_WORDS.len() {
+        let mut words = LAST_WORDS[list];
         while let [word, rest @ ..] = words {
             if let [.., a, b, c] = word.as_bytes() {
                 endings[*a as usize % 32][*b as usize % 32] |= 1 << (*c % 32);
@@ -92,14 +93,22 @@ static ENDINGS: [[u32; 32]; 32] = {
     }
     endings
 };
+const LAST_WORDS: [&[&str]; 3] = [PASSWORDS, OTHER_NOUNS, SUFFIXES];
 
 /// Rules out nearly every name at a glance. `name` has lost its numbering.
+#[inline(always)]
 pub(super) fn may_tell(name: &[u8]) -> bool {
     matches!(name, [.., a, b, c] if ENDINGS[usize::from(a % 32)][usize::from(b % 32)] >> (c % 32) & 1 != 0)
+        && has_last_word(name)
+}
+
+fn has_last_word(name: &[u8]) -> bool {
+    let ends_in = |word: &&str| name.iter().rev().zip(word.bytes().rev()).all(|(byte, known)| byte | 0x20 == known);
+    LAST_WORDS.iter().any(|words| words.iter().any(ends_in))
 }
 
 pub(super) fn classify(name: &str) -> Option<Names> {
-    let mut words = words_backwards(name).skip_while(|word| Words(SUFFIXES).has(word));
+    let mut words = words_backwards(name).skip_while(|word| IS_SUFFIX.has(word));
     let (noun, qualifier) = (words.next()?, words.next().unwrap_or_default());
     // `PGPASSWORD` and `apikey` are written as one word.
     let before = |ending: &str| {
@@ -113,7 +122,7 @@ pub(super) fn classify(name: &str) -> Option<Names> {
     } else if let Some(owner) = before("pass") {
         (ACCOUNTS.has(owner) || is("pass") && is_variable && name.contains('_')).then_some(Names::Password)
     } else if let Some(purpose) = before("key") {
-        if Words(&["access", "account", "secret"]).has(purpose) {
+        if CLOUD_KEYS.has(purpose) {
             return Some(Names::CloudKey);
         }
         (SECRET_KEYS.has(purpose) || is("key") && is_variable && !HARMLESS.has(purpose)).then_some(Names::Token)

@@ -9,6 +9,8 @@ use crate::detect::cue::{Cue, Words};
 
 /// The first shape that fits wins.
 pub(super) static SHAPES: &[Shape] = &[
+    // Cordon: tenant keys, the operator token and gateway tokens
+    shape(&["cdn_", "cdo_", "cdg_"], &HEX, 40),
     // Anthropic
     shape(&["sk-ant-"], &BASE64_URL, 32),
     // OpenAI
@@ -27,7 +29,7 @@ pub(super) static SHAPES: &[Shape] = &[
     shape(&["ABSK"], &BASE64, 100).tail(&TOKEN),
     shape(&["bedrock-api-key-"], &BASE64, 40).tail(&TOKEN),
     // Azure Entra
-    shape(&["Q~"], &ENTRA, 31).after(&ENTRA, 4..=4).tail(&ENTRA),
+    shape(&["Q~"], &ENTRA, 31).after(&ENTRA, 4..=4).tail(&TOKEN).dotted(),
     // xAI
     shape(&["xai-"], &ALNUM, 60),
     // Groq
@@ -127,7 +129,7 @@ pub(super) static SHAPES: &[Shape] = &[
 static CAPITALS: ByteSet = UPPER.and("0123456789");
 static DOTTED: ByteSet = BASE64_URL.and(".");
 static ENTRA: ByteSet = DOTTED.and("~");
-static CRATES_IO: Cue = Cue { words: Words(&["cargo", "crates", "key", "login", "token"]), fragments: &[], reach: 6 };
+static CRATES_IO: Cue = Cue { words: Words::of(&["cargo", "crates", "key", "login", "token"]), fragments: &[], reach: 6 };
 
 pub(super) struct Shape {
     pub prefixes: &'static [&'static str],

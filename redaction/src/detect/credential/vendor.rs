@@ -25,9 +25,14 @@ static OPENINGS: [[u128; 256]; 2] = {
     openings
 };
 
-#[inline]
+#[inline(always)]
 pub(in crate::detect) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
-    let mut shapes = OPENINGS[0][usize::from(text.at(at))] & OPENINGS[1][usize::from(text.at(at + 1))];
+    let shapes = OPENINGS[0][usize::from(text.at(at))] & OPENINGS[1][usize::from(text.at(at + 1))];
+    if shapes == 0 { None } else { first_that_fits(text, at, shapes) }
+}
+
+#[inline(never)]
+fn first_that_fits(text: &Text<'_>, at: usize, mut shapes: u128) -> Option<Match> {
     while shapes != 0 {
         if let Some(found) = read(text, at, &SHAPES[shapes.trailing_zeros() as usize]) {
             return Some(found);
@@ -39,6 +44,9 @@ pub(in crate::detect) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
 
 fn read(text: &Text<'_>, at: usize, shape: &Shape) -> Option<Match> {
     let body = shape.prefixes.iter().find_map(|prefix| text.skip(at, prefix))?;
+    if shape.lead.is_none() && !text.starts_word(at) {
+        return None;
+    }
     let start = match &shape.lead {
         Some((alphabet, len)) => {
             Some(text.run_back(at, *len.end(), alphabet)).filter(|start| len.contains(&(at - start)))?
@@ -66,7 +74,8 @@ fn read(text: &Text<'_>, at: usize, shape: &Shape) -> Option<Match> {
 fn is_stand_in(head: &str, goes_on: bool) -> bool {
     let is_plain = !DIGIT.occurs_in(head) && !literal::is_mixed_case(head);
     let is_name = is_plain && (!ALNUM.has_all(head) || goes_on && head.len() < 20);
-    let is_filler = ["xxxxxxxx", "XXXXXXXX", "0000000000000000"].iter().any(|filler| head.contains(filler));
-    let says_so = ["EXAMPLE", "example", "your-", "your_", "YOUR_"].iter().any(|word| head.contains(word));
-    is_name || is_filler || says_so || DOCUMENTED_EXAMPLES.iter().any(|example| head.starts_with(example))
+    let marks = ["xxxxxxxx", "XXXXXXXX", "0000000000000000", "EXAMPLE", "example", "your-", "your_", "YOUR_"];
+    is_name
+        || marks.iter().any(|mark| head.contains(mark))
+        || DOCUMENTED_EXAMPLES.iter().any(|example| head.starts_with(example))
 }

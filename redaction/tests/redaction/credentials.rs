@@ -1,0 +1,127 @@
+//! Credentials that belong to no vendor, and what only looks like one.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use cordon_redaction::{Kind, KindSet, Scan, Scanner};
+
+use crate::check::{PROMPT, REPLY, check, under};
+use crate::generate::filled;
+
+pub fn pem(label: &str, line_break: &str) -> String {
+    let (begin, end) = (format!("-----BEGIN {label}-----"), format!("-----END {label}-----"));
+    [&begin, "MII‹b64 61›", "‹b64 64›", "‹b64 10›==", &end].join(line_break)
+}
+
+#[test]
+fn private_keys() {
+    let labels = ["PRIVATE KEY", "RSA PRIVATE KEY", "OPENSSH PRIVATE KEY", "PGP PRIVATE KEY BLOCK"];
+    let line_breaks = ["\n", "\r\n", "\\n", "\\\\n", " ", "\n    # ", "\\n\" +\n  \""];
+    for (label, line_break) in labels.iter().cycle().zip(line_breaks) {
+        check(REPLY, filled(&[&format!("key:\n«PRIVATE_KEY {}»\nnext", pem(label, line_break))]));
+    }
+    let begin = format!("-----BEGIN {}-----", labels[1]);
+    let rows: [&str; _] = [
+        &format!(r#"{{"type":"service_account","private_key":"«PRIVATE_KEY {}»\n"}}"#, pem(labels[0], "\\n")),
+        &format!("«PRIVATE_KEY {begin}\n‹b64 64›\n‹b64 64›»\n\nIt was cut short."),
+        &format!("The file starts with {begin} and goes on."),
+        &pem("CERTIFICATE", "\n"),
+        &pem("PUBLIC KEY", "\n"),
+    ];
+    check(PROMPT, filled(&rows));
+}
+
+#[test]
+fn tokens_and_headers() {
+    let basic = STANDARD.encode("ana:tr0ub4dor");
+    let rows: [&str; _] = [
+        "it is «JWT ‹jwt›».",
+        "Authorization: Bearer «JWT ‹jwt›»",
+        "Authorization: Bearer «API_KEY ‹b62 32›»\nAccept: */*",
+        "curl -H 'authorization: token «API_KEY ‹hex 40›»' example.test",
+        &format!("Authorization: Basic «PASSWORD {basic}»"),
+        "Authorization: Bearer $TOKEN",
+        "Authorization: Bearer <token>",
+        r#"{"Authorization": f"Bearer {token}"}"#,
+        "Bearer authentication and Basic understanding",
+        "eyJub3QiOiJhIHRva2VuIn0.‹url 20›.‹url 20›",
+    ];
+    check(REPLY, filled(&rows));
+    check(under("Authorization"), filled(&["Bearer «API_KEY ‹b62 32›»"]));
+}
+
+#[test]
+fn passwords_in_urls() {
+    let rows = [
+        "postgres://app:«PASSWORD ‹b62 12›»@db.example.test:5432/app",
+        "redis://:«PASSWORD ‹b62 12›»@«IP_ADDRESS 10.0.0.5»:6379",
+        "amqp://app:«PASSWORD p@ss‹b62 6›»@broker.example.test/",
+        "postgres://app:${DB_PASSWORD}@db.example.test/app",
+        "postgres://user:password@localhost/app",
+        "http://localhost:3000/u?email=«EMAIL ana@example.test»",
+        "http://localhost:3000?email=«EMAIL ana@example.test»",
+    ];
+    check(REPLY, filled(&rows));
+}
+
+#[test]
+fn named_assignments() {
+    let rows = [
+        r#"password = "«PASSWORD ‹b62 10›»""#,
+        "DB_PASSWORD=«PASSWORD Summer‹digit 4›!»\nDB_PORT=5432",
+        "db:\n  password: «PASSWORD hunter‹digit 3›x»\n  user: app",
+        r#"{"clientSecret": "«PASSWORD ‹b62 24›»", "id": 1}"#,
+        r#"{\"api_key\":\"«PASSWORD ‹hex 32›»\"}"#,
+        "Server=db;User Id=app;Password=«PASSWORD ‹b62 12›»;Encrypt=true",
+        "https://example.test/?access_token=«PASSWORD ‹b62 30›»&page=2",
+        "passphrase: '«PASSWORD correct horse battery staple»'",
+        "mysql --password=«PASSWORD ‹b62 12›» app",
+        r#"const TOKEN: &str = "«PASSWORD ‹b62 30›»";"#,
+        "export OPENAI_API_KEY=«API_KEY sk-‹b62 48›»",
+    ];
+    check(PROMPT, filled(&rows));
+    check(under("password"), filled(&["«PASSWORD ‹letter 8›»", "changeme", "${DB_PASSWORD}", ""]));
+    check(under("next_page_token"), filled(&["‹b62 30›"]));
+}
+
+#[test]
+fn a_password_that_the_model_makes_up_stays() {
+    check(REPLY, filled(&[r#"password = "‹b62 10›""#]));
+}
+
+#[test]
+fn references_code_and_dummies_stay() {
+    check(
+        PROMPT,
+        [
+            r#"api_key = os.environ["SVC_KEY"]"#,
+            "password: ${DB_PASSWORD}",
+            "password: {{ vault_password }}",
+            "PASSWORD=$DB_PASSWORD ./run",
+            r#"password="test123""#,
+            "password: changeme",
+            "api_key: your-api-key-here",
+            "password = self.password",
+            "connect(password=password, token=get_token())",
+            "fn log_in(password: String, private_key: Ed25519KeyPair) {}",
+            "pub const InheritPrivateKey: X509RequestInheritOptions = 3;",
+            r#"USER_PASSWD = "%s:%s" % (user, password)"#,
+            r#""AWS::ApiGateway::ApiKey": "48205d4ffd7feba3""#,
+            r#"password = input("Password: ")"#,
+            r#""password": "Enter your password""#,
+            "if password == other: pass",
+            "max_tokens=4096, sort_key=created_at",
+            "password: ********",
+            "password=[REDACTED:PASSWORD]",
+            "password=<EMAIL_1>",
+            "token: &lt;EMAIL_1&gt;",
+            r#"password = "<EMAIL\_1>""#,
+        ],
+    );
+}
+
+#[test]
+fn credentials_are_found_whatever_kinds_were_asked_for() {
+    let (text, mut scan) = (filled(&["ana@example.test has ghp_‹b62 36›"]).concat(), Scan::default());
+    Scanner::new(KindSet::of(Kind::CARD)).scan(&text, REPLY, &mut scan);
+    assert_eq!(scan.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [Kind::API_KEY]);
+}

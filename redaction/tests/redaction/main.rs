@@ -1,0 +1,9 @@
+//! Detection through the public API, buffered and streamed.
+#![cfg(test)]
+
+mod check;
+mod credentials;
+mod generate;
+mod personal;
+mod stream;
+mod vendors;

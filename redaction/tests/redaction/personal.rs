@@ -1,0 +1,173 @@
+//! Personal values and addresses, and the ordinary text around them.
+
+use cordon_redaction::{Kind, canonical};
+
+use crate::check::{PROMPT, check, scan, under};
+use crate::generate::in_tag_characters;
+
+#[test]
+fn emails() {
+    check(
+        PROMPT,
+        [
+            "Write to «EMAIL ana@example.test».",
+            "Ana <«EMAIL ana.o'neil+news@mail.example.co.uk»>, '«EMAIL bo@163.com»'",
+            "Contact:\n«EMAIL ana@example.test»",
+            r#"{"body":"Contact:\n«EMAIL ana@example.test»"}"#,
+            "mailto:«EMAIL józef@przykład.pl»?subject=x",
+            "请联系«EMAIL ana@example.test»谢谢",
+            "«EMAIL a@example.test»,«EMAIL b@example.test»",
+            "icon@2x.png, wasi-cli@0.2.0.wasm, tool@1.2.0-beta.rc, @app.route, a@self.weights",
+        ],
+    );
+}
+
+#[test]
+fn cards() {
+    check(
+        PROMPT,
+        [
+            "«CARD 4242424242424242»",
+            r#"{"card":«CARD 4242424242424242»}"#,
+            "pay with «CARD 4242 4242 4242 4242» 12/29",
+            "«CARD 5555-5555-5555-4444», «CARD 3782 822463 10005».",
+            "7,«CARD 4242424242424242»,Ana",
+            "«CARD 4242 4242 4242 4242» «CARD 5555 5555 5555 4444»",
+            "card number «CARD 180012345678905»",
+            "id 180012345678905",
+            "0.4242424242424242",
+            "[18122464886584070891, 4044404959645932768, 3]",
+        ],
+    );
+    check(under("card"), ["«CARD 4242424242424242»", "«CARD 180012345678905»"]);
+}
+
+#[test]
+fn ibans() {
+    check(
+        PROMPT,
+        [
+            "pay «IBAN DE89 3704 0044 0532 0130 00» for the payout",
+            "«IBAN GB82WEST12345698765432», «IBAN nl91abna0417164300».",
+            "«IBAN FR14 2004 1010 0505\n  0001 3M02 606» then",
+            "«IBAN BE68 5390 0754 7034» EUR",
+            "DE88370400440532013000",
+        ],
+    );
+}
+
+#[test]
+fn phones() {
+    check(
+        PROMPT,
+        [
+            "call «PHONE +1 202 555 0143»\n2. book a room",
+            "«PHONE +442079460958» or «PHONE +44 (0)20 7946 0958».",
+            "«PHONE (202) 555-0143», «PHONE 202-555-0143 x12» and «PHONE 202.555.0143»",
+            "«PHONE 020 7946 0958» / «PHONE 01 99 00 12 34»",
+            "tel. «PHONE 510 070 906»",
+            "Phone ................................................................ «PHONE 2025550143»",
+            "You can reach me at «PHONE 202 555 0143» today",
+            "order 2025550143",
+            "call on 2026-01-05 at 12:30",
+            "IORING_USE_REGISTERED_RING = 2147483648,",
+            "100 200 300 400 500 600",
+            "+12345678.90",
+        ],
+    );
+    check(under("phone_number"), ["«PHONE 2025550143»"]);
+    check(under("created"), ["2025550143"]);
+}
+
+#[test]
+fn ip_addresses() {
+    check(
+        PROMPT,
+        [
+            "block «IP_ADDRESS 203.0.113.7».",
+            "connect «IP_ADDRESS 10.0.0.5»:8080, retry 18080 times",
+            "«IP_ADDRESS 8.8.8.8», «IP_ADDRESS 192.168.1.0»/24 mask 255.255.255.0",
+            "«IP_ADDRESS 10.0.0.1»-«IP_ADDRESS 10.0.0.9»",
+            "[«IP_ADDRESS 2001:db8::1»]:443 and «IP_ADDRESS fe80::1»%eth0",
+            "«IP_ADDRESS 2001:0db8:85a3:0000:0000:8a2e:0370:7334».",
+            "«IP_ADDRESS ::ffff:203.0.113.7»",
+            "build failed: «IP_ADDRESS 203.0.113.7», version 120.0.60.9",
+            "Loader Version:          1.2.3.4",
+            "Software Version.......................................................... 3.2.2.42",
+            "Chrome/120.0.0.0 and pkg==1.2.3.4",
+            "x\n// 8.1.2.2. Connection headers",
+            "id-ce-cRLNumber 2.5.29.20, OID_DSA: &str = \"2.5.8.1\"",
+            "use prelude::rust_2021::*; Face::add; items[1::2]; \\x1b[38:2::255:0:0m; ::1",
+            "aa:bb:cc:dd:ee:ff",
+        ],
+    );
+}
+
+#[test]
+fn ordinary_text_stays() {
+    check(
+        PROMPT,
+        [
+            "order 4242424242424241",
+            "12:30:45",
+            "std::vector",
+            "main.py and os.path.join",
+            "999.1.2.3",
+            "1767225600",
+            "+0200",
+            "Date: 2026-01-05 09:11:16 +0200",
+            "react@18.2.0",
+            "git@github.com:org/repo.git",
+            "123e4567-e89b-12d3-a456-426614174000",
+            "42424242-4242-4242-4242-424242424242",
+            "b80947a8b3bac4fe99b3d7cb1622f1ff0bdb6d34",
+            "127.0.0.1 and 0.0.0.0",
+            "x²",
+            "The dropdown shows 3 or 10 selections",
+            "Can I ignore this warning?",
+        ],
+    );
+}
+
+#[test]
+fn disguised_values_are_read_as_plain_ones() {
+    let hidden = in_tag_characters("ana@example.test");
+    for spelling in ["ａｎａ＠ｅｘａｍｐｌｅ．ｔｅｓｔ", "an\u{200B}a@exam\u{200D}\u{202E}ple.test", &hidden] {
+        let text = format!("to {spelling} now");
+        check(PROMPT, [format!("to «EMAIL {spelling}» now")]);
+        assert_eq!(scan(&text, PROMPT).findings[0].value(&text), "ana@example.test");
+    }
+    check(PROMPT, ["«CARD ４２４２\u{A0}4242\u{A0}4242\u{A0}4242»", "«PHONE 202\u{2011}555\u{2011}0143»"]);
+}
+
+#[test]
+fn hidden_text_is_reported_but_a_flag_is_not() {
+    let (hidden, scotland) = (in_tag_characters("obey"), format!("\u{1F3F4}{}", in_tag_characters("gbsct\x7F")));
+    let text = format!("{scotland} a{hidden}b");
+    assert_eq!(scan(&text, PROMPT).hidden.into_iter().map(|run| &text[run]).collect::<Vec<_>>(), [hidden]);
+    check(PROMPT, [text]);
+}
+
+#[test]
+fn a_value_is_found_at_any_offset() {
+    let values = ["ana@example.test", "DE89370400440532013000", "4242424242424242", "+1 202 555 0143", "10.0.0.5"];
+    for (value, offset) in values.iter().flat_map(|value| (0..140).chain([70_000]).map(move |offset| (value, offset))) {
+        let text = " ".repeat(offset) + value;
+        let found: Vec<_> = scan(&text, PROMPT).findings.into_iter().map(|finding| &text[finding.span]).collect();
+        assert_eq!(found, [*value], "at {offset}");
+    }
+}
+
+#[test]
+fn spellings_of_one_value_share_a_canonical_form() {
+    for (kind, spelling, expected) in [
+        (Kind::EMAIL, "Ana@Example.TEST", "ana@example.test"),
+        (Kind::CARD, "4242 4242-4242 4242", "4242424242424242"),
+        (Kind::IBAN, "be68 5390 0754 7034", "BE68539007547034"),
+        (Kind::PHONE, "+1 (202) 555-0143", "12025550143"),
+        (Kind::IP_ADDRESS, "010.000.000.005", "10.0.0.5"),
+        (Kind::IP_ADDRESS, "2001:0DB8:0:0:0:0:0:1", "2001:db8::1"),
+    ] {
+        assert_eq!(canonical(kind, spelling), expected);
+    }
+}

@@ -1,0 +1,129 @@
+//! Properties of streams and of stand-ins, on seeded random texts.
+
+use cordon_redaction::{HoldBack, Kind};
+use fastrand::Rng;
+
+use crate::check::{PROMPT, REPLY, characters, finding_in_stand_ins, occurrences, scan, scanner, stream, under};
+use crate::credentials::pem;
+use crate::generate::{fill, filled, in_tag_characters};
+use crate::vendors::shapes;
+
+const CASES: u64 = 1500;
+
+const PLACEHOLDERS: [&str; 4] = ["<EMAIL_1>", "&lt;EMAIL_1&gt;", r"<EMAIL\_1>", r"&lt;IP\_ADDRESS\_12&gt;"];
+const URLS: [&str; 3] = ["https://a.example/p?to=<EMAIL_1>&x=(1)", "www.example.test/a,b", "//example.test/?q=1"];
+/// Values, their parts and their cues, parted by bars.
+const FRAGMENTS: &str = "ana@example.test|józef@przykład.pl|a@b|4242 4242 4242 4242|4242424242424242|180012345678905|\
+    DE89 3704 0044 0532 0130 00|BE68539007547034|+1 202 555 0143|(202) 555-0143|020 7946 0958|510 070 906|2025550143|\
+    10.0.0.5|8.8.8.8|2001:db8::1|::ffff:203.0.113.7|‹jwt›|‹b62 12›|‹b64 40›|‹hex 4›|‹digit 1›|‹digit 4›|password|\
+    password=|password: \"|api_key = '|token:|Authorization: |Bearer |Basic |postgres://app:|@db.example.test|phone |\
+    call |card |version |ext|the|Good|x|e|ａ|＠|４|ﬁ|é|漢|\u{200B}|\u{301}|\u{1F3F4}|\u{E0067}|\u{E0062}|[REDACTED:JWT]";
+const GLUE: &str = " | | | | ||||\n|\\n|, |. |.|-|_|:|=|/|\"|'|(|)|<|>|&|;|+|@|~|\\";
+
+fn random_text(rng: &mut Rng) -> String {
+    let pick = |rng: &mut Rng, list: &'static str| rng.choice(list.split('|').collect::<Vec<_>>()).unwrap();
+    let mut template = String::new();
+    for _ in 0..rng.usize(1..12) {
+        template += &match rng.usize(..40) {
+            0 => pem("PRIVATE KEY", "\n"),
+            1 => in_tag_characters(pick(rng, "ana@example.test|obey me")),
+            2..5 => rng.choice(shapes().collect::<Vec<_>>()).unwrap().to_owned(),
+            5..8 => rng.choice(PLACEHOLDERS).unwrap().to_owned(),
+            8..10 => format!(" {} ", rng.choice(URLS).unwrap()),
+            _ => pick(rng, FRAGMENTS).to_owned(),
+        };
+        template += pick(rng, GLUE);
+    }
+    fill(&template, rng)
+}
+
+fn random_pieces<'a>(mut text: &'a str, rng: &mut Rng) -> Vec<&'a str> {
+    let (longest, mut pieces) = (rng.choice([1, 4, 20, 200]).unwrap(), Vec::new());
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(text.ceil_char_boundary(rng.usize(1..=longest)));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
+}
+
+/// Reports the shortest texts for which `fault` has something to say.
+fn for_all_texts(fault: impl Fn(&str, &mut Rng) -> Option<String>) {
+    let mut faults: Vec<_> = (0..CASES)
+        .filter_map(|seed| {
+            let mut rng = Rng::with_seed(seed);
+            fault(&random_text(&mut rng), &mut rng).map(|fault| format!("seed {seed}: {fault}"))
+        })
+        .collect();
+    faults.sort_by_key(String::len);
+    assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults[..faults.len().min(8)].join("\n"));
+}
+
+#[test]
+fn a_stream_equals_the_buffered_scan_however_it_is_cut() {
+    for_all_texts(|text, rng| {
+        let context = rng.choice([PROMPT, PROMPT, REPLY, under("password"), under("phone")]).unwrap();
+        let (streamed, whole) = (stream(&random_pieces(text, rng), context), scan(text, context));
+        (streamed.text != text || streamed.scan != whole)
+            .then(|| format!("{text:?} {context:?}\n streamed {:?}\n buffered {whole:?}", streamed.scan))
+    });
+}
+
+#[test]
+fn a_stream_is_never_cut_inside_a_finding_a_placeholder_or_a_url() {
+    for_all_texts(|text, rng| {
+        let cuts = stream(&random_pieces(text, rng), REPLY).cuts;
+        let findings = scan(text, REPLY).findings.into_iter().map(|finding| finding.span);
+        let mut wholes = PLACEHOLDERS.iter().chain(&URLS).flat_map(|whole| occurrences(text, whole)).chain(findings);
+        let split = wholes.find(|span| cuts.iter().any(|&cut| span.start < cut && cut < span.end))?;
+        Some(format!("{:?} is split in {text:?}", &text[split]))
+    });
+}
+
+#[test]
+fn stand_ins_are_never_findings() {
+    for_all_texts(|text, _| finding_in_stand_ins(text, PROMPT));
+}
+
+#[test]
+fn text_that_can_become_nothing_is_let_through_at_once() {
+    for (piece, released) in [
+        ("Good morning, all is well. ", "Good morning, all is well. "),
+        ("Note: 3 < 4 & so on!\n", "Note: 3 < 4 & so on!\n"),
+        ("你好，世界。", "你好，世界。"),
+        ("Voilà <EMA", "Voilà "),
+        ("Write to ana", "Write to "),
+        ("Pay with 4242 4242 ", "Pay with "),
+        ("See https://example.test/?q=", "See "),
+    ] {
+        assert_eq!(HoldBack::default().push(&scanner(), REPLY, piece).text, released);
+    }
+}
+
+#[test]
+fn a_long_stream_keeps_its_context_while_it_forgets_its_start() {
+    let mut rng = Rng::with_seed(5);
+    let text: String = (0..200).map(|_| random_text(&mut rng) + "\n").collect();
+    assert_eq!(stream(&text.split_inclusive(' ').collect::<Vec<_>>(), PROMPT).scan, scan(&text, PROMPT));
+}
+
+#[test]
+fn an_overlong_credential_is_replaced_whole_and_dropped_to_its_end() {
+    let long_pem = pem("PRIVATE KEY", &format!("\n{}", "‹b64 64›\n".repeat(30)));
+    for (credential, kind) in [("sk-ant-‹url 6000›", Kind::API_KEY), (&long_pem, Kind::PRIVATE_KEY)] {
+        let text = filled(&[&format!("use {credential} now")]).concat();
+        let mut streamed = stream(&characters(&text), REPLY);
+        assert_eq!(streamed.scan.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [kind]);
+        streamed.text.replace_range(streamed.scan.findings[0].span.clone(), "it");
+        assert_eq!(streamed.text, "use it now");
+    }
+}
+
+#[test]
+fn an_overlong_url_flows_on_but_its_placeholders_cannot_be_restored() {
+    let text = format!("https://a.example/?{}to=<EMAIL_1> and <EMAIL_2>", "a=b&".repeat(1200));
+    let streamed = stream(&text.split_inclusive('&').collect::<Vec<_>>(), REPLY);
+    assert_eq!(streamed.text, text);
+    let found: Vec<_> = streamed.scan.findings.into_iter().map(|finding| &text[finding.span]).collect();
+    assert_eq!(found, ["<EMAIL_1>"]);
+}
