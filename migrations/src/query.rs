@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use sqlx::{Arguments, AssertSqlSafe, Database, Encode, Type};
 
-use crate::{Db, DbError, Executor, FromRow, Row, Tx, Value};
+use crate::{Db, DbError, Executor, FromRow, Row, ToValue, Tx, Value};
 
-/// A [`Query`] from static SQL and arguments, which are borrowed and implement [`ToValue`](crate::ToValue).
+/// A [`Query`] from static SQL and arguments, which are borrowed and implement [`ToValue`].
 #[macro_export]
 macro_rules! query {
     ($sql:expr $(, $argument:expr)* $(,)?) => {
@@ -66,6 +66,17 @@ impl Query {
         let number = |rest: &str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
         let expected = sql.split('$').skip(1).filter_map(number).max().unwrap_or(0);
         Query { sql: sql.into(), expected, values }
+    }
+
+    /// Fills the statement's `IN (...)` with up to a few hundred values.
+    pub fn among<T: ToValue>(mut self, list: &[T]) -> Query {
+        // Padding to a power of two keeps the number of prepared statements small.
+        let count = list.len().next_power_of_two();
+        let parameters: Vec<String> = (1..=count).map(|offset| format!("${}", self.expected + offset)).collect();
+        self.sql = self.sql.replace("(...)", &format!("({})", parameters.join(","))).into();
+        self.expected += count;
+        self.values.extend((0..count).map(|index| list.get(index).to_value()));
+        self
     }
 
     pub(crate) fn generated(sql: String, values: Vec<Value>) -> Query {

@@ -1,1 +1,44 @@
-//! The flight recorder: event log and search.
+//! The flight recorder: one append-only, gapless log per tenant, and a search index that is derived from it.
+
+mod entry;
+mod error;
+mod event;
+mod index;
+mod ingest;
+mod log;
+mod open_calls;
+mod search;
+mod tail;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cordon_migrations::Db;
+use tokio_util::sync::CancellationToken;
+
+pub use entry::{Entry, StoredEntry};
+pub use error::RecorderError;
+pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Event};
+pub use log::{AuditEntry, MAX_PAGE, Page};
+pub use search::{TracePage, TraceQuery};
+
+use index::{EmbeddedIndex, SearchIndex};
+
+/// Cheap to clone.
+#[derive(Clone)]
+pub struct Recorder {
+    db: Db,
+    index: Arc<dyn SearchIndex>,
+}
+
+impl Recorder {
+    /// The index lives in the data folder's `index`, and is rebuilt by [`Recorder::run`] when it is missing.
+    pub async fn open(db: Db, data_dir: &Path) -> Result<Recorder, RecorderError> {
+        Ok(Recorder { db, index: Arc::new(EmbeddedIndex::open(data_dir.join("index")).await?) })
+    }
+
+    /// Keeps the index up to date and logs abandoned calls, until `stop`. Run it once.
+    pub async fn run(self, stop: CancellationToken) {
+        stop.run_until_cancelled(async { tokio::join!(self.follow_log(), self.watch_open_calls()) }).await;
+    }
+}

@@ -1,0 +1,44 @@
+-- The length of each tenant's log. An append holds this row until it commits, so the log has no gaps.
+CREATE TABLE log_heads (
+    tenant_id BIGINT PRIMARY KEY REFERENCES tenants (id),
+    size BIGINT NOT NULL
+);
+
+CREATE TABLE log (
+    tenant_id BIGINT NOT NULL,
+    seq BIGINT NOT NULL,
+    -- These three repeat what `fixed` says, for lookups.
+    kind TEXT NOT NULL,
+    id TEXT NOT NULL,
+    time BIGINT NOT NULL,
+    -- Never changes. It holds the SHA-256 of each of the next three, which are salted and can be erased.
+    fixed TEXT NOT NULL,
+    excerpt TEXT,
+    fingerprints TEXT,
+    notes TEXT,
+    PRIMARY KEY (tenant_id, seq)
+);
+CREATE INDEX log_by_id ON log (id);
+CREATE INDEX log_admin_actions ON log (tenant_id, seq) WHERE kind = 'admin';
+
+-- How far each segment of each gateway's spool has been stored.
+CREATE TABLE spool_segments (
+    segment TEXT PRIMARY KEY,
+    spool TEXT NOT NULL,
+    stored BIGINT NOT NULL
+);
+
+-- Calls that went upstream and whose end has not arrived.
+CREATE TABLE open_calls (
+    id TEXT PRIMARY KEY,
+    spool TEXT NOT NULL,
+    received_at BIGINT NOT NULL,
+    trace TEXT NOT NULL
+);
+
+-- Records that fit no log. They are kept here so that they neither block a spool nor get lost.
+CREATE TABLE stray_records (
+    received_at BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    record BYTEA NOT NULL
+);

@@ -1,0 +1,146 @@
+//! The format of a log entry.
+//!
+//! The fixed part is JSON whose bytes never change, so they can be a Merkle leaf. Each erasable part is the JSON
+//! `{"salt","value"}`, and the fixed part holds the SHA-256 of those bytes. Erasing a part takes its salt with it, after
+//! which the hash confirms no guess.
+
+use cordon_migrations::{DbError, FromRow, Row, Tenant, Text, Value, values};
+use cordon_protocol::crypto::{Digest, Fingerprint, Hex, random, sha256};
+use cordon_protocol::{Id, Scrubbed, Timestamp, now};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Event, RecorderError};
+
+const ENTRY_VERSION: u32 = 1;
+pub(crate) const LOG_COLUMNS: &str = "log (tenant_id, seq, kind, id, time, fixed, excerpt, fingerprints, notes)";
+
+/// An event with whatever of its content has not been erased.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// Its place in the tenant's log, from 0.
+    pub seq: u64,
+    /// For a trace, the trace's id.
+    pub id: Id,
+    pub time: Timestamp,
+    pub event: Event,
+}
+
+/// An entry byte for byte as it is stored.
+#[derive(Clone, Debug)]
+pub struct StoredEntry {
+    pub seq: u64,
+    pub fixed: String,
+    pub excerpt: Option<String>,
+    /// One for each finding, in order.
+    pub fingerprints: Option<String>,
+    /// An approval's summary and comment.
+    pub notes: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Fixed {
+    version: u32,
+    tenant: String,
+    seq: u64,
+    id: Id,
+    time: Timestamp,
+    event: Event,
+    content: Commitments,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Commitments {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    excerpt: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fingerprints: Option<Digest>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    notes: Option<Digest>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Salted<T> {
+    salt: Hex<16>,
+    value: T,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Notes {
+    summary: Option<Scrubbed>,
+    comment: Option<Scrubbed>,
+}
+
+fn salt<T: Serialize>(value: Option<T>) -> Result<Option<String>, RecorderError> {
+    value.map(|value| Ok(serde_json::to_string(&Salted { salt: Hex(random()?), value })?)).transpose()
+}
+
+fn unsalt<T: DeserializeOwned>(part: Option<&str>) -> Result<Option<T>, RecorderError> {
+    Ok(part.map(serde_json::from_str::<Salted<T>>).transpose()?.map(|salted| salted.value))
+}
+
+fn commit_to(part: Option<&str>) -> Option<Digest> {
+    part.map(|part| sha256(&[part.as_bytes()]))
+}
+
+/// A row of [`LOG_COLUMNS`].
+pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Value; 9], RecorderError> {
+    let (id, time, excerpt, notes) = match &mut event {
+        Event::Trace(trace) => (trace.id, trace.time, trace.excerpt.take(), None),
+        Event::LateOutcome(outcome) => (outcome.id, now(), None, None),
+        Event::Approval(approval) => {
+            let notes = Notes { summary: approval.summary.take(), comment: approval.comment.take() };
+            (
+                Id::generate(),
+                now(),
+                None,
+                Some(notes).filter(|notes| notes.summary.is_some() || notes.comment.is_some()),
+            )
+        }
+        Event::Admin(_) => (Id::generate(), now(), None, None),
+    };
+    let fingerprints: Vec<_> = event.findings_mut().iter_mut().map(|finding| finding.fingerprint.take()).collect();
+    let fingerprints = Some(fingerprints).filter(|all| all.iter().any(Option::is_some));
+    let (excerpt, fingerprints, notes) = (salt(excerpt)?, salt(fingerprints)?, salt(notes)?);
+    let content = Commitments {
+        excerpt: commit_to(excerpt.as_deref()),
+        fingerprints: commit_to(fingerprints.as_deref()),
+        notes: commit_to(notes.as_deref()),
+    };
+    let kind = event.kind();
+    let fixed = Fixed { version: ENTRY_VERSION, tenant: tenant.slug().to_owned(), seq, id, time, event, content };
+    Ok(values![tenant, seq, kind, Text(id), time, serde_json::to_string(&fixed)?, excerpt, fingerprints, notes])
+}
+
+impl StoredEntry {
+    pub fn decode(&self) -> Result<Entry, RecorderError> {
+        let Fixed { version, id, time, mut event, .. } = serde_json::from_str(&self.fixed)?;
+        if version > ENTRY_VERSION {
+            return Err(RecorderError::DamagedEntry);
+        }
+        let fingerprints: Vec<Option<Fingerprint>> = unsalt(self.fingerprints.as_deref())?.unwrap_or_default();
+        for (finding, fingerprint) in event.findings_mut().iter_mut().zip(fingerprints) {
+            finding.fingerprint = fingerprint;
+        }
+        match (&mut event, unsalt::<Notes>(self.notes.as_deref())?) {
+            (Event::Trace(trace), _) => trace.excerpt = unsalt(self.excerpt.as_deref())?,
+            (Event::Approval(approval), Some(notes)) => {
+                (approval.summary, approval.comment) = (notes.summary, notes.comment);
+            }
+            _ => {}
+        }
+        Ok(Entry { seq: self.seq, id, time, event })
+    }
+}
+
+impl FromRow for StoredEntry {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(StoredEntry {
+            seq: row.get("seq")?,
+            fixed: row.get("fixed")?,
+            excerpt: row.get("excerpt")?,
+            fingerprints: row.get("fingerprints")?,
+            notes: row.get("notes")?,
+        })
+    }
+}

@@ -1,0 +1,48 @@
+use cordon_migrations::DbError;
+use cordon_protocol::crypto::CryptoError;
+use cordon_protocol::spool::SPOOL_VERSION;
+
+use crate::search::MAX_QUERY_CHARS;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RecorderError {
+    #[error("the cursor is not one that this list gave")]
+    Cursor,
+    #[error("a search takes at most {MAX_QUERY_CHARS} characters")]
+    QueryTooLong,
+    #[error("the shipment has spool version {0}, and this control plane reads version {SPOOL_VERSION}")]
+    SpoolVersion(u32),
+    #[error("the shipment has a damaged frame at byte {0}")]
+    DamagedFrame(usize),
+    #[error("a log entry is damaged, or was written by a newer version of Cordon")]
+    DamagedEntry,
+    #[error("the search index failed: {0}")]
+    Index(String),
+    #[error("the recorder's work was interrupted")]
+    Interrupted,
+    #[error(transparent)]
+    Db(#[from] DbError),
+    #[error(transparent)]
+    Crypto(#[from] CryptoError),
+}
+
+impl RecorderError {
+    /// The fault lies in what the caller sent.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::Cursor | Self::QueryTooLong | Self::SpoolVersion(_) | Self::DamagedFrame(_))
+    }
+}
+
+/// Serde's own message could quote recorded text.
+impl From<serde_json::Error> for RecorderError {
+    fn from(_: serde_json::Error) -> Self {
+        RecorderError::DamagedEntry
+    }
+}
+
+/// Runs work that would hold up an async thread.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, RecorderError> + Send + 'static,
+) -> Result<T, RecorderError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| RecorderError::Interrupted)?
+}

@@ -1,0 +1,89 @@
+//! What a log holds.
+
+use cordon_protocol::approval::Requirement;
+use cordon_protocol::crypto::Digest;
+use cordon_protocol::trace::{FindingRecord, Outcome, Trace};
+use cordon_protocol::{Id, Scrubbed};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Trace(Box<Trace>),
+    /// The end of a call that had already been logged as incomplete.
+    LateOutcome(Box<Outcome>),
+    Approval(Box<ApprovalEvent>),
+    Admin(AdminAction),
+}
+
+/// Somebody changed, revealed, looked up or exported something. It is never erased, so it holds names and no values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct AdminAction {
+    pub actor: String,
+    /// Such as `policy.put`.
+    pub action: String,
+    /// The name or id of what it was done to.
+    pub target: String,
+    #[serde(default, skip_serializing_if = "serde_json::Value::is_null")]
+    pub details: serde_json::Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ApprovalEvent {
+    pub approval: Id,
+    pub change: ApprovalChange,
+    pub agent: String,
+    pub subject: Scrubbed,
+    pub digest: Digest,
+    /// The call that raised the approval, or the one that spent it.
+    pub trace: Id,
+    pub requirements: Vec<Requirement>,
+    pub approver: Option<String>,
+    pub summary: Option<Scrubbed>,
+    pub comment: Option<Scrubbed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalChange {
+    Requested,
+    /// One more person approved, and that is not yet enough.
+    Endorsed,
+    Approved,
+    Rejected,
+    Expired,
+    Released,
+    Executed,
+}
+
+impl Event {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Event::Trace(_) => "trace",
+            Event::LateOutcome(_) => "late_outcome",
+            Event::Approval(_) => "approval",
+            Event::Admin(_) => "admin",
+        }
+    }
+
+    pub(crate) fn findings_mut(&mut self) -> &mut [FindingRecord] {
+        match self {
+            Event::Trace(trace) => &mut trace.findings,
+            Event::LateOutcome(outcome) => &mut outcome.findings,
+            Event::Approval(_) | Event::Admin(_) => &mut [],
+        }
+    }
+}
+
+impl From<AdminAction> for Event {
+    fn from(action: AdminAction) -> Event {
+        Event::Admin(action)
+    }
+}
+
+impl From<ApprovalEvent> for Event {
+    fn from(event: ApprovalEvent) -> Event {
+        Event::Approval(Box::new(event))
+    }
+}

@@ -1,0 +1,127 @@
+//! Turns a gateway's spool shipments into log entries, exactly once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use cordon_migrations::{Tenant, Text, Tx, query, values};
+use cordon_protocol::spool::{Frames, Position, Record, SPOOL_VERSION};
+use cordon_protocol::trace::{Outcome, Trace};
+use cordon_protocol::{Id, now};
+
+use crate::error::blocking;
+use crate::log::append_all;
+use crate::{Event, Recorder, RecorderError, open_calls};
+
+/// A frame's offset in its segment, and its record, or else its bytes.
+type Frame = (u64, Result<Record, Vec<u8>>);
+
+impl Recorder {
+    /// Stores a shipment in one transaction. Frames that were stored before are dropped, however they were cut then.
+    pub async fn ingest(
+        &self,
+        position: Position,
+        shipment: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<(), RecorderError> {
+        if position.version != SPOOL_VERSION {
+            return Err(RecorderError::SpoolVersion(position.version));
+        }
+        let end = position.offset.saturating_add(shipment.as_ref().len() as u64);
+        let frames = blocking(move || parse(position.offset, shipment.as_ref())).await?;
+
+        let mut tx = self.db.begin().await?;
+        let stored = advance_segment(&mut tx, position, end).await?;
+        let mut records = Vec::with_capacity(frames.len());
+        for (_, frame) in frames.into_iter().filter(|(offset, _)| *offset >= stored) {
+            match frame {
+                Ok(record) => records.push(record),
+                Err(bytes) => set_aside(&mut tx, "unreadable", bytes).await?,
+            }
+        }
+        let (ended, unmatched) = pair(&mut tx, position.spool, records).await?;
+        log_calls(&mut tx, ended, unmatched).await?;
+        Ok(tx.commit().await?)
+    }
+}
+
+fn parse(offset: u64, shipment: &[u8]) -> Result<Vec<Frame>, RecorderError> {
+    let (mut frames, mut parsed) = (Frames::new(shipment), Vec::new());
+    while frames.consumed() < shipment.len() {
+        let start = frames.consumed();
+        let payload = frames.next().ok_or(RecorderError::DamagedFrame(start))?;
+        let record = serde_json::from_slice(payload).map_err(|_| payload.to_vec());
+        parsed.push((offset.saturating_add(start as u64), record));
+    }
+    Ok(parsed)
+}
+
+/// Gives how far the segment had come, and holds its row against a second copy of the shipment.
+async fn advance_segment(tx: &mut Tx, position: Position, end: u64) -> Result<u64, RecorderError> {
+    let segment = Text(position.segment);
+    let sql = "INSERT INTO spool_segments (segment, spool, stored) VALUES ($1, $2, 0)
+        ON CONFLICT (segment) DO UPDATE SET spool = $2 RETURNING stored";
+    let (stored,): (u64,) = query!(sql, segment, Text(position.spool)).fetch_one(&mut *tx).await?;
+    query!("UPDATE spool_segments SET stored = $2 WHERE segment = $1", segment, end.max(stored)).execute(tx).await?;
+    Ok(stored)
+}
+
+/// Gives the calls that ended and the outcomes that match no open call, and stores the calls that stay open.
+async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<(Vec<Trace>, Vec<Outcome>), RecorderError> {
+    let (mut opened_here, mut opened_earlier, mut restarted) = (BTreeSet::new(), Vec::new(), false);
+    for record in &records {
+        match record {
+            Record::Started => restarted = true,
+            Record::Opened(trace) => drop(opened_here.insert(trace.id)),
+            Record::Closed(outcome) if !opened_here.contains(&outcome.id) => opened_earlier.push(Text(outcome.id)),
+            Record::Closed(_) | Record::Complete(_) => {}
+        }
+    }
+    let earlier = match restarted {
+        true => open_calls::take_all(tx, spool).await?,
+        false => open_calls::take(tx, &opened_earlier).await?,
+    };
+
+    let mut open: BTreeMap<Id, Trace> = earlier.into_iter().map(|trace| (trace.id, trace)).collect();
+    let (mut ended, mut unmatched) = (Vec::new(), Vec::new());
+    for record in records {
+        match record {
+            Record::Started => ended.extend(std::mem::take(&mut open).into_values().map(open_calls::abandon)),
+            Record::Opened(trace) => drop(open.insert(trace.id, *trace)),
+            Record::Complete(trace) => ended.push(*trace),
+            Record::Closed(outcome) => match open.remove(&outcome.id) {
+                Some(mut trace) => {
+                    trace.close(*outcome);
+                    ended.push(trace);
+                }
+                None => unmatched.push(*outcome),
+            },
+        }
+    }
+    open_calls::keep(tx, spool, open.into_values().collect()).await?;
+    Ok((ended, unmatched))
+}
+
+pub(crate) async fn log_calls(tx: &mut Tx, ended: Vec<Trace>, unmatched: Vec<Outcome>) -> Result<(), RecorderError> {
+    // Logs are taken in the order of their slugs, so that two shipments cannot deadlock.
+    let mut by_tenant: BTreeMap<String, Vec<Event>> = BTreeMap::new();
+    for trace in ended {
+        by_tenant.entry(trace.tenant.clone()).or_default().push(Event::Trace(Box::new(trace)));
+    }
+    for outcome in unmatched {
+        let sql = "SELECT slug FROM log JOIN tenants ON tenants.id = tenant_id WHERE log.id = $1";
+        match query!(sql, Text(outcome.id)).fetch_optional(&mut *tx).await? {
+            Some((slug,)) => by_tenant.entry(slug).or_default().push(Event::LateOutcome(Box::new(outcome))),
+            None => set_aside(tx, "unknown call", serde_json::to_vec(&outcome)?).await?,
+        }
+    }
+    for (slug, events) in by_tenant {
+        match Tenant::find(&mut *tx, &slug).await? {
+            Some(tenant) => append_all(tx, tenant, events).await?,
+            None => set_aside(tx, "unknown tenant", serde_json::to_vec(&events)?).await?,
+        }
+    }
+    Ok(())
+}
+
+async fn set_aside(tx: &mut Tx, reason: &'static str, record: Vec<u8>) -> Result<(), RecorderError> {
+    tracing::error!(reason, "a spooled record fits no log and is kept in the table stray_records");
+    Ok(tx.insert("stray_records (received_at, reason, record)", vec![values![now(), reason, record]]).await?)
+}
