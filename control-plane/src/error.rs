@@ -3,6 +3,7 @@
 use cordon_migrations::DbError;
 use cordon_policy::PolicyError;
 use cordon_protocol::crypto::CryptoError;
+use cordon_recorder::RecorderError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -49,6 +50,12 @@ macro_rules! internal {
 
 internal!(DbError, CryptoError, tokio::task::JoinError);
 
+impl From<RecorderError> for Error {
+    fn from(cause: RecorderError) -> Error {
+        if cause.is_bad_input() { Error::Invalid(cause.to_string()) } else { Error::Internal(cause.into()) }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
     #[error("this database was made with another master key: set CORDON_MASTER_KEY to that one. Nothing was changed")]
@@ -59,6 +66,8 @@ pub enum OpenError {
     Database(DbError),
     #[error(transparent)]
     Crypto(#[from] CryptoError),
+    #[error(transparent)]
+    Recorder(#[from] RecorderError),
     #[error(transparent)]
     Service(#[from] Error),
 }

@@ -11,6 +11,7 @@ mod error;
 mod http;
 mod name;
 mod page;
+mod period;
 
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use cordon_egress::Egress;
 use cordon_migrations::{Db, query};
 use cordon_protocol::crypto::Key;
 use cordon_protocol::link::GatewayToken;
+use cordon_recorder::Recorder;
 use secrecy::SecretString;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -51,6 +53,7 @@ pub struct ControlPlane(Arc<Shared>);
 #[doc(hidden)]
 pub struct Shared {
     db: Db,
+    recorder: Recorder,
     master_key: Key,
     installation: Installation,
     egress: Egress,
@@ -72,8 +75,10 @@ impl ControlPlane {
         let mut tx = db.begin().await?;
         let installation = Installation::open(&mut tx, &config).await?;
         tx.commit().await?;
+        let recorder = Recorder::open(db.clone(), &config.data_dir).await?;
         Ok(ControlPlane(Arc::new(Shared {
             db,
+            recorder,
             master_key: config.master_key,
             installation,
             egress: config.egress,
@@ -103,7 +108,7 @@ impl ControlPlane {
 
     /// Does the background work until `stop`, which also ends the long polls.
     pub async fn run(&self, stop: CancellationToken) {
-        stop.cancelled().await;
+        self.recorder.clone().run(stop).await;
         self.stopping.cancel();
     }
 

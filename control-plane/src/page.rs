@@ -37,8 +37,8 @@ impl Paging {
     }
 
     /// How many rows to read: one beyond the page tells whether there is another.
-    pub(crate) fn rows(&self) -> Result<i64> {
-        Ok(i64::from(self.limit()?) + 1)
+    pub(crate) fn rows(&self) -> Result<u32> {
+        Ok(self.limit()? + 1)
     }
 
     /// The sort key at which the page before ended.

@@ -68,7 +68,7 @@ impl Query {
         Query { sql: sql.into(), expected, values }
     }
 
-    /// Fills the statement's `IN (...)` with up to a few hundred values.
+    /// Fills the statement's `IN (...)` with up to about a thousand values.
     pub fn among<T: ToValue>(mut self, list: &[T]) -> Query {
         // Padding to a power of two keeps the number of prepared statements small.
         let count = list.len().next_power_of_two();

@@ -6,8 +6,6 @@ use crate::search::MAX_QUERY_CHARS;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecorderError {
-    #[error("the cursor is not one that this list gave")]
-    Cursor,
     #[error("a search takes at most {MAX_QUERY_CHARS} characters")]
     QueryTooLong,
     #[error("the shipment has spool version {0}, and this control plane reads version {SPOOL_VERSION}")]
@@ -29,7 +27,7 @@ pub enum RecorderError {
 impl RecorderError {
     /// The fault lies in what the caller sent.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Cursor | Self::QueryTooLong | Self::SpoolVersion(_) | Self::DamagedFrame(_))
+        matches!(self, Self::QueryTooLong | Self::SpoolVersion(_) | Self::DamagedFrame(_))
     }
 }
 

@@ -21,6 +21,8 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct AdminAction {
     pub actor: String,
+    /// The key that the actor used. The operator has none.
+    pub key_id: Option<Id>,
     /// Such as `policy.put`.
     pub action: String,
     /// The name or id of what it was done to.

@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 pub use entry::{Entry, StoredEntry};
 pub use error::RecorderError;
 pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Event};
-pub use log::{AuditEntry, MAX_PAGE, Page};
-pub use search::{TracePage, TraceQuery};
+pub use log::AuditEntry;
+pub use search::{Hit, Matches, TraceQuery};
 
 use index::{EmbeddedIndex, SearchIndex};
 

@@ -8,29 +8,7 @@ use utoipa::ToSchema;
 
 use crate::entry::{LOG_COLUMNS, encode};
 use crate::error::blocking;
-use crate::{AdminAction, Event, Recorder, RecorderError, StoredEntry};
-
-/// No page is longer, whatever its `limit`.
-pub const MAX_PAGE: u32 = 500;
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Page<T> {
-    pub items: Vec<T>,
-    pub next_cursor: Option<String>,
-}
-
-impl<T> Page<T> {
-    pub fn size(limit: u32) -> u32 {
-        limit.clamp(1, MAX_PAGE)
-    }
-
-    /// From a fetch of one item more than `size`, which shows whether a page follows.
-    pub fn cut(mut items: Vec<T>, size: u32, cursor: impl Fn(&T) -> String) -> Page<T> {
-        let more = items.len() > size as usize;
-        items.truncate(size as usize);
-        Page { next_cursor: items.last().filter(|_| more).map(cursor), items }
-    }
-}
+use crate::{AdminAction, Entry, Event, Recorder, RecorderError, StoredEntry};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct AuditEntry {
@@ -99,22 +77,20 @@ impl Recorder {
         Ok(found)
     }
 
-    /// Admin actions, newest first.
+    /// Admin actions, newest first, from below the place `before`.
     pub async fn audit(
         &self,
         tenant: &Tenant,
+        before: Option<i64>,
         limit: u32,
-        cursor: Option<&str>,
-    ) -> Result<Page<AuditEntry>, RecorderError> {
-        let before: i64 = cursor.map_or(Ok(i64::MAX), str::parse).map_err(|_| RecorderError::Cursor)?;
-        let size = Page::<AuditEntry>::size(limit);
+    ) -> Result<Vec<AuditEntry>, RecorderError> {
         let sql = "SELECT * FROM log WHERE tenant_id = $1 AND kind = 'admin' AND seq < $2 ORDER BY seq DESC LIMIT $3";
-        let mut items = Vec::new();
-        for stored in query!(sql, tenant, before, size + 1).fetch_all::<StoredEntry>(&self.db).await? {
-            let entry = stored.decode()?;
-            let Event::Admin(action) = entry.event else { return Err(RecorderError::DamagedEntry) };
-            items.push(AuditEntry { id: entry.id, seq: entry.seq, time: entry.time, action });
-        }
-        Ok(Page::cut(items, size, |entry| entry.seq.to_string()))
+        let stored: Vec<StoredEntry> =
+            query!(sql, tenant, before.unwrap_or(i64::MAX), limit).fetch_all(&self.db).await?;
+        let audit_entry = |stored: &StoredEntry| match stored.decode()? {
+            Entry { seq, id, time, event: Event::Admin(action) } => Ok(AuditEntry { id, seq, time, action }),
+            _ => Err(RecorderError::DamagedEntry),
+        };
+        stored.iter().map(audit_entry).collect()
     }
 }

@@ -1,6 +1,8 @@
 //! The HTTP face of the services. A route and its OpenAPI description are registered together.
 
 mod agents;
+mod audit;
+mod events;
 mod extract;
 mod gateways;
 mod keys;
@@ -10,6 +12,7 @@ mod policies;
 mod problem;
 mod providers;
 mod tenants;
+mod traces;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
@@ -37,6 +40,8 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         agents::routes(),
         providers::routes(),
         policies::routes(),
+        traces::routes(),
+        audit::routes(),
     ];
     let api = resources.into_iter().fold(Routes::new(), Routes::merge);
     let (api, spec) = Routes::with_openapi(openapi::base()).nest("/api/v1", api).split_for_parts();
@@ -45,6 +50,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
     api.route("/api/v1/openapi.json", get(spec))
         .layer(DefaultBodyLimit::max(Document::MAX_BYTES))
         .merge(link::routes())
+        .merge(events::routes())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
         .fallback(Problem::new(StatusCode::NOT_FOUND, "no such path; /api/v1/openapi.json lists them"))

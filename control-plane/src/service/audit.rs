@@ -1,21 +1,30 @@
 //! Who changed or revealed what.
 
 use cordon_migrations::{Tenant, Tx};
+use cordon_recorder::{AdminAction, AuditEntry};
 use serde_json::Value;
 
-use crate::{Caller, ControlPlane, Result};
+use crate::{Access, Caller, ControlPlane, Page, Paging, Result, to};
 
 impl ControlPlane {
+    /// Appends to the tenant's log, in the transaction that does the deed. `details` is never erased: names only.
     pub(crate) async fn audit(
         &self,
-        _tx: &mut Tx,
+        tx: &mut Tx,
         tenant: &Tenant,
         caller: &Caller,
         action: &str,
         target: &str,
-        _detail: Value,
+        details: Value,
     ) -> Result<()> {
-        tracing::debug!(tenant = tenant.slug(), key = ?caller.key_id, action, target);
-        Ok(())
+        let (actor, key_id) = (caller.name.clone(), caller.key_id);
+        let action = AdminAction { actor, key_id, action: action.into(), target: target.into(), details };
+        Ok(self.recorder.append(tx, tenant, action).await?)
+    }
+
+    /// Newest first.
+    pub async fn list_audit(&self, access: &Access<to::Audit>, paging: &Paging) -> Result<Page<AuditEntry>> {
+        let entries = self.recorder.audit(&access.tenant, paging.position()?, paging.rows()?).await?;
+        paging.page(entries, |entry| entry.seq)
     }
 }

@@ -6,6 +6,7 @@ pub mod keys;
 pub mod policies;
 pub mod providers;
 pub mod tenants;
+pub mod traces;
 
 mod audit;
 mod bundles;

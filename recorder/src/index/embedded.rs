@@ -12,15 +12,13 @@ use tantivy::collector::{Count, TopDocs};
 use tantivy::indexer::IndexWriterOptions;
 use tantivy::query::{BooleanQuery, EmptyQuery, PhraseQuery, Query, RangeQuery, TermQuery};
 use tantivy::schema::{FAST, Field, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
-use tantivy::tokenizer::{AsciiFoldingFilter, LowerCaser, SimpleTokenizer, TextAnalyzer};
 use tantivy::{Index, IndexReader, IndexWriter, Order, ReloadPolicy, TantivyDocument, TantivyError, Term};
 
-use super::{Answer, Document, Hit, Progress, Search, SearchIndex};
-use crate::RecorderError;
+use super::words::{ANALYSER, analyser};
+use super::{Answer, Document, Progress, Search, SearchIndex};
 use crate::error::blocking;
+use crate::{Hit, RecorderError};
 
-/// Part of the schema. A new name for a changed analyser makes existing indexes rebuild.
-const ANALYSER: &str = "words-1";
 /// Taken only between an add and its commit.
 const WRITER_MEMORY: usize = 48 << 20;
 
@@ -57,10 +55,6 @@ fn schema() -> (Schema, Fields) {
         text: schema.add_text_field("text", TextOptions::default().set_indexing_options(words)),
     };
     (schema.build(), fields)
-}
-
-fn analyser() -> TextAnalyzer {
-    TextAnalyzer::builder(SimpleTokenizer::default()).filter(LowerCaser).filter(AsciiFoldingFilter).build()
 }
 
 fn committed_progress(index: &Index) -> tantivy::Result<Progress> {

@@ -1,6 +1,7 @@
 //! What the recorder asks of a search engine. An index returns places in the log, never content.
 
 mod embedded;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use embedded::EmbeddedIndex;
 
-use crate::RecorderError;
+use crate::{Hit, RecorderError};
 
 pub(crate) type Answer<'a, T> = BoxFuture<'a, Result<T, RecorderError>>;
 
@@ -63,10 +64,4 @@ pub(crate) struct Search {
     pub to: Option<i64>,
     pub after: Option<Hit>,
     pub limit: usize,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Hit {
-    pub time: i64,
-    pub seq: u64,
 }

@@ -1,0 +1,29 @@
+//! The audit trail.
+
+use axum::Json;
+use axum::extract::State;
+use cordon_recorder::AuditEntry;
+use utoipa_axum::routes;
+
+use super::extract::{InTenant, Query};
+use super::{Answer, Plane, Routes};
+use crate::{Access, Page, Paging, to};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(list_audit))
+}
+
+/// List who changed or revealed what, newest first.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/audit",
+    params(InTenant, Paging),
+    responses((status = OK, body = Page<AuditEntry>))
+)]
+async fn list_audit(
+    State(plane): Plane,
+    access: Access<to::Audit>,
+    Query(paging): Query<Paging>,
+) -> Answer<Page<AuditEntry>> {
+    plane.list_audit(&access, &paging).await.map(Json)
+}

@@ -1,0 +1,41 @@
+//! Traces.
+
+use axum::Json;
+use axum::extract::State;
+use cordon_protocol::trace::Trace;
+use utoipa_axum::routes;
+
+use super::extract::{ById, InTenant, Path, Query};
+use super::{Answer, Plane, Routes};
+use crate::service::traces::{TracePage, TraceSearch};
+use crate::{Access, to};
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(search_traces)).routes(routes!(get_trace))
+}
+
+/// Search the traces of calls that have ended, newest first.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/traces",
+    params(InTenant, TraceSearch),
+    responses((status = OK, body = TracePage))
+)]
+async fn search_traces(
+    State(plane): Plane,
+    access: Access<to::ReadTraces>,
+    Query(search): Query<TraceSearch>,
+) -> Answer<TracePage> {
+    plane.search_traces(&access, search).await.map(Json)
+}
+
+/// Read a trace, also while its call is under way.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/traces/{id}",
+    params(InTenant, ById),
+    responses((status = OK, body = Trace))
+)]
+async fn get_trace(State(plane): Plane, access: Access<to::ReadTraces>, Path(id): Path<ById>) -> Answer<Trace> {
+    plane.get_trace(&access, id.of("trace")?).await.map(Json)
+}
