@@ -1,0 +1,13 @@
+//! The control plane over real sockets, on SQLite.
+
+#![cfg(test)]
+
+mod access;
+mod audit;
+mod bundles;
+mod harness;
+mod policies;
+mod problems;
+mod resources;
+mod startup;
+mod traces;

@@ -1,0 +1,50 @@
+use reqwest::Method;
+use serde_json::json;
+
+use crate::harness::{OPERATOR, Reply, Server, column};
+
+const YAML: &str = "# Ask first.\r\nrules:\r\n  - { id: refunds, tool: billing.refund, action: approve }\r\n";
+
+#[tokio::test]
+async fn a_policy_has_immutable_versions() {
+    let server = Server::start().await;
+    let (author, path) = (server.key("ada", "author").await, "T/policies/pay");
+    assert_eq!(server.get(&author, "T/policies/default").await.ok()["source"], cordon_policy::DEFAULT_POLICY);
+
+    let first = server.put(&author, path, format!("\u{feff}{YAML}")).await;
+    assert_eq!(first.headers["etag"], "\"1\"");
+    let first = first.ok();
+    assert_eq!((&first["source"], &first["author"]), (&json!(YAML), &json!("ada")));
+    assert_eq!(server.put(&author, path, YAML).await.ok()["version"], 1);
+    let second = server.put(&author, path, &first["document"]).await.ok();
+    assert_eq!((&second["version"], &second["document"]), (&json!(2), &first["document"]));
+
+    server.delete(&author, path).await.ok();
+    server.get(&author, path).await.refused(404, "policy");
+    assert_eq!(column(&server.get(&author, "T/policies").await.ok(), "name"), json!(["default"]));
+    let back = server.post(&author, "T/policies/pay/rollback", json!({ "version": 1 })).await.ok();
+    assert_eq!((&back["version"], &back["source"]), (&json!(3), &json!(YAML)));
+    assert_eq!(column(&server.get(&author, "T/policies/pay/versions").await.ok(), "version"), json!([3, 2, 1]));
+}
+
+#[tokio::test]
+async fn of_two_writers_with_one_tag_only_one_wins() {
+    let server = Server::start().await;
+    let write = |body| {
+        Reply::to(server.api(Method::PUT, OPERATOR, "T/policies/default").header("if-match", "\"1\"").body(body))
+    };
+    let (one, other) = tokio::join!(write(YAML), write("rules: []"));
+    assert_eq!((one.status.min(other.status), one.status.max(other.status)), (200, 412));
+    assert_eq!(server.get(OPERATOR, "T/policies/default").await.ok()["version"], 2);
+}
+
+#[tokio::test]
+async fn a_faulty_policy_is_refused_with_its_place() {
+    let server = Server::start().await;
+    let path = "T/policies/default";
+    assert_eq!(server.put(OPERATOR, path, "rules: []\ncolour: red").await.refused(400, "colour")["line"], 2);
+    let misspelt = "rules: [{ id: a, data: [EMIAL], action: mask }]";
+    assert_eq!(server.put(OPERATOR, path, misspelt).await.refused(400, "`EMAIL`")["path"], "rules[0].data");
+    server.put(OPERATOR, path, "").await.refused(400, "empty");
+    assert_eq!(server.get(OPERATOR, path).await.ok()["version"], 1);
+}

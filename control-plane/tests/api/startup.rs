@@ -1,0 +1,47 @@
+use cordon_control_plane::{Config, ControlPlane, OpenError, Seed};
+use cordon_protocol::bundle::BundleRequest;
+use cordon_protocol::crypto::Key;
+use secrecy::ExposeSecret;
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::harness::{OPERATOR, Server, column, config, vendor_key};
+
+#[tokio::test]
+async fn tokens_survive_a_restart_and_a_wrong_master_key() {
+    let folder = TempDir::new().unwrap();
+    let unconfigured = || Config { operator_token: None, ..config(folder.path()) };
+    let first = ControlPlane::open(unconfigured()).await.unwrap();
+    let operator = first.take_new_operator_token().unwrap();
+    let gateway = first.embedded_gateway_token().await.unwrap();
+    assert!(operator.expose_secret().starts_with("cdo_") && first.take_new_operator_token().is_none());
+    drop(first);
+
+    let wrong = ControlPlane::open(Config { master_key: Key::generate().unwrap(), ..unconfigured() }).await;
+    assert!(matches!(wrong, Err(OpenError::WrongMasterKey)));
+
+    let second = ControlPlane::open(unconfigured()).await.unwrap();
+    assert!(second.take_new_operator_token().is_none());
+    assert_eq!(second.embedded_gateway_token().await.unwrap().expose(), gateway.expose());
+    let server = Server::serve(second, folder.into()).await;
+    assert_eq!(server.get(operator.expose_secret(), "/whoami").await.ok()["name"], "operator");
+    assert!(server.bundle(&gateway, &BundleRequest::default()).await.revision > 0);
+    server.assert_not_on_disk(operator.expose_secret());
+}
+
+#[tokio::test]
+async fn seeding_happens_once_and_takes_vendor_keys_at_any_start() {
+    let server = Server::start().await;
+    let key = server.plane.seed(Seed::default()).await.unwrap().unwrap();
+    let agent = server.get(key.expose_secret(), "/whoami").await.ok();
+    assert_eq!((&agent["tenant"], &agent["role"]), (&json!("default"), &json!("agent")));
+
+    let moved = json!({ "kind": "anthropic", "base_url": "https://proxy.example" });
+    server.put(OPERATOR, "/tenants/default/providers/anthropic", moved).await.ok();
+    let keys = Seed { openai_key: Some(vendor_key().into()), anthropic_key: Some(vendor_key().into()) };
+    assert!(server.plane.seed(keys).await.unwrap().is_none());
+    let providers = server.get(OPERATOR, "/tenants/default/providers").await.ok();
+    assert_eq!(column(&providers, "name"), json!(["anthropic", "echo", "openai"]));
+    assert_eq!(column(&providers, "has_api_key"), json!([false, false, true]));
+    assert_eq!(providers["items"][1]["models"], json!(["echo"]));
+}

@@ -1,0 +1,88 @@
+use cordon_protocol::link::{self, GatewayToken};
+use cordon_protocol::spool::{self, Position, Record, SPOOL_VERSION};
+use cordon_protocol::{Id, now};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::harness::{OPERATOR, Reply, Server, column, text};
+
+fn trace(tenant: &str, time: &str, excerpt: &str) -> Value {
+    json!({
+        "id": Id::generate(), "tenant": tenant, "time": time, "agent": "bot", "format": "chat", "stream": false,
+        "policies": [], "scanned": [], "excerpt": excerpt, "decision": "redacted", "rules": [], "findings": [],
+    })
+}
+
+fn frames(records: impl IntoIterator<Item = Record<Value, Value>>) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    records.into_iter().for_each(|record| spool::encode(&record, &mut bytes).unwrap());
+    bytes
+}
+
+async fn ship(server: &Server, token: &GatewayToken, frames: Vec<u8>) -> Reply {
+    let position = Position { version: SPOOL_VERSION, spool: Id::generate(), segment: Id::generate(), offset: 0 };
+    Reply::to(server.at(Method::POST, link::EVENTS).bearer_auth(token.bearer()).query(&position).body(frames)).await
+}
+
+async fn indexed(server: &Server, total: u64) {
+    for _ in 0..1000 {
+        if server.get(OPERATOR, "T/traces").await.ok()["total"] == total {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("the traces did not become searchable");
+}
+
+#[tokio::test]
+async fn a_shipped_call_is_found_in_its_own_tenant_only() {
+    let server = Server::start().await;
+    server.post(OPERATOR, "/tenants", json!({ "slug": "other" })).await.ok();
+    let (token, reviewer) = (server.gateway().await, server.key("rae", "reviewer").await);
+    let [ours, theirs] = ["acme", "other"].map(|tenant| trace(tenant, &now().to_string(), "Refund <EMAIL_1> today"));
+    let result = json!({ "status": 200, "stop_reason": "stop", "usage": { "output_tokens": 7 } });
+    let outcome = json!({ "id": ours["id"], "decision": "allowed", "result": result });
+    let records = [Record::Complete(theirs.clone()), Record::Opened(ours.clone()), Record::Closed(outcome)];
+    assert_eq!(ship(&server, &token, frames(records)).await.status, 204);
+
+    indexed(&server, 1).await;
+    let found = server.get(&reviewer, "T/traces?q=refund&from=24h&to=").await.ok();
+    let read = server.get(&reviewer, &format!("T/traces/{}", text(&ours["id"]))).await.ok();
+    assert_eq!(found, json!({ "items": [read], "total": 1, "next_cursor": null }));
+    assert_eq!((&read["excerpt"], &read["decision"]), (&ours["excerpt"], &json!("redacted")));
+    assert_eq!(read["result"]["usage"]["output_tokens"], 7);
+    server.get(&reviewer, &format!("T/traces/{}", text(&theirs["id"]))).await.refused(404, "trace");
+}
+
+#[tokio::test]
+async fn a_period_is_paged_newest_first() {
+    let server = Server::start().await;
+    let times = ["2026-01-30T23:59:59Z", "2026-01-31T00:00:00Z", "2026-01-31T23:59:59Z", "2026-02-01T00:00:00Z"];
+    let records = times.map(|time| Record::Complete(trace("acme", time, "hello")));
+    ship(&server, &server.gateway().await, frames(records)).await.ok();
+    indexed(&server, 4).await;
+
+    let day = "T/traces?from=2026-01-31&to=2026-01-31&limit=1";
+    let first = server.get(OPERATOR, day).await.ok();
+    let last = server.get(OPERATOR, &format!("{day}&cursor={}", text(&first["next_cursor"]))).await.ok();
+    assert_eq!((column(&first, "time"), column(&last, "time")), (json!([times[2]]), json!([times[1]])));
+    assert_eq!((&last["total"], &last["next_cursor"]), (&json!(2), &json!(null)));
+    assert_eq!(server.get(OPERATOR, "T/traces?from=2026-02-01T01:00:00+01:00&limit=1000").await.ok()["total"], 1);
+}
+
+#[tokio::test]
+async fn bad_searches_and_shipments_are_refused() {
+    let server = Server::start().await;
+    for (query, cause) in [
+        ("from=soon", "from: expected"),
+        ("from=2026-03-01&to=2026-01-01", "before `to`"),
+        ("cursor=YQ", "cursor"),
+        ("limit=0", "limit"),
+        ("query=a", "`query`"),
+        (&format!("q={}", "a".repeat(1001)), "1000 characters"),
+    ] {
+        server.get(OPERATOR, &format!("T/traces?{query}")).await.refused(400, cause);
+    }
+    ship(&server, &server.gateway().await, b"not a frame".into()).await.refused(400, "damaged frame");
+    Reply::to(server.at(Method::POST, link::EVENTS).bearer_auth(OPERATOR)).await.refused(401, "gateway token");
+}

@@ -1,0 +1,98 @@
+use std::time::Duration;
+
+use cordon_migrations::{Db, Tenant};
+use cordon_protocol::spool::{self, Position, Record, SPOOL_VERSION};
+use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
+use cordon_protocol::{Id, now};
+use cordon_recorder::{Entry, Matches, Recorder, TraceQuery};
+use serde_json::json;
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+pub struct Store {
+    pub recorder: Recorder,
+    pub db: Db,
+    pub acme: Tenant,
+    pub folder: TempDir,
+}
+
+pub fn trace(excerpt: &str) -> Box<Trace> {
+    let trace = json!({
+        "id": Id::generate(), "tenant": "acme", "time": now(), "agent": "support-bot", "format": "chat",
+        "stream": false, "model": "gpt-5", "policies": [], "scanned": [], "excerpt": excerpt, "decision": "allowed",
+        "rules": [], "findings": [],
+    });
+    serde_json::from_value(trace).unwrap()
+}
+
+pub fn closing(trace: &Trace) -> Record {
+    let result = CallResult { status: 200, ..CallResult::default() };
+    Record::Closed(Box::new(Outcome {
+        id: trace.id,
+        decision: Decision::Allowed,
+        rules: vec![],
+        findings: vec![],
+        result,
+    }))
+}
+
+pub fn frames(records: &[Record]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    records.iter().for_each(|record| spool::encode(record, &mut bytes).unwrap());
+    bytes
+}
+
+pub fn new_segment(spool: Id) -> Position {
+    Position { version: SPOOL_VERSION, spool, segment: Id::generate(), offset: 0 }
+}
+
+pub fn words(q: &str) -> TraceQuery {
+    TraceQuery { q: q.into(), limit: 1000, ..TraceQuery::default() }
+}
+
+impl Store {
+    /// With the tenant `acme`.
+    pub async fn new() -> Store {
+        let folder = TempDir::new().unwrap();
+        let db = Db::open(folder.path(), None).await.unwrap();
+        let acme = Tenant::create(&db, "acme", b"keys").await.unwrap().unwrap();
+        Store { recorder: Recorder::open(db.clone(), folder.path()).await.unwrap(), db, acme, folder }
+    }
+
+    pub async fn ship(&self, spool: Id, records: &[Record]) {
+        self.recorder.ingest(new_segment(spool), frames(records)).await.unwrap();
+    }
+
+    pub async fn log(&self) -> Vec<Entry> {
+        let stored = self.recorder.entries(&self.acme, 0, u32::MAX).await.unwrap();
+        stored.iter().map(|entry| entry.decode().unwrap()).collect()
+    }
+
+    pub async fn read(&self, id: Id) -> Trace {
+        self.recorder.trace(&self.acme, id).await.unwrap().unwrap()
+    }
+
+    pub async fn search(&self, query: TraceQuery) -> Matches {
+        self.recorder.search(&self.acme, query).await.unwrap()
+    }
+
+    /// Runs the indexer until `q` has this many matches.
+    pub async fn index_until(&self, q: &str, total: u64) {
+        let stop = CancellationToken::new();
+        let found = async {
+            while self.search(words(q)).await.total != total {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+            stop.cancel();
+        };
+        let both = async { tokio::join!(self.recorder.clone().run(stop.clone()), found) };
+        tokio::time::timeout(Duration::from_secs(60), both).await.unwrap();
+    }
+
+    /// Closes the index, lets `meddle` at its folder, and opens it again.
+    pub async fn reopen(self, meddle: impl FnOnce(&std::path::Path)) -> Store {
+        drop(self.recorder);
+        meddle(&self.folder.path().join("index"));
+        Store { recorder: Recorder::open(self.db.clone(), self.folder.path()).await.unwrap(), ..self }
+    }
+}

@@ -1,0 +1,51 @@
+use cordon_migrations::query;
+use cordon_protocol::Id;
+use cordon_protocol::crypto::sha256;
+use cordon_protocol::spool::Record;
+use cordon_recorder::AdminAction;
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use crate::harness::{Store, trace};
+
+#[tokio::test]
+async fn rollbacks_and_races_leave_no_gap() {
+    let store = &Store::new().await;
+    let append = async |number: u32| {
+        let (actor, action) = ("ada".into(), "key.create".into());
+        let action = AdminAction { actor, key_id: None, action, target: number.to_string(), details: Value::Null };
+        let mut tx = store.db.begin().await.unwrap();
+        store.recorder.append(&mut tx, &store.acme, action).await.unwrap();
+        if number < 10 {
+            tx.commit().await.unwrap();
+        }
+        store.ship(Id::generate(), &[Record::Complete(trace("between"))]).await;
+    };
+    join_all((0..20).rev().map(append)).await;
+    assert_eq!(store.log().await.iter().map(|entry| entry.seq).collect::<Vec<_>>(), Vec::from_iter(0..30));
+    assert_eq!(store.recorder.audit(&store.acme, None, 100).await.unwrap().len(), 10);
+}
+
+#[tokio::test]
+async fn content_is_committed_to_by_salted_hash_and_can_be_erased() {
+    let store = Store::new().await;
+    let fingerprint = "ab".repeat(size_of::<cordon_protocol::crypto::Fingerprint>());
+    let finding = json!({
+        "kind": "EMAIL", "leg": "request", "role": "user", "path": "messages[0]", "count": 1, "fingerprint": fingerprint,
+    });
+    let mut call = trace("quarterly figures");
+    call.findings = vec![serde_json::from_value(finding).unwrap()];
+    store.ship(Id::generate(), &[Record::Complete(call.clone()), Record::Complete(trace("quarterly figures"))]).await;
+    assert_eq!(json!(store.read(call.id).await), json!(call));
+
+    let stored = store.recorder.entries(&store.acme, 0, 2).await.unwrap();
+    assert_ne!(stored[0].excerpt, stored[1].excerpt);
+    assert!(!stored[0].fixed.contains("quarterly") && !stored[0].fixed.contains(&fingerprint));
+    let hash = |part: &Option<String>| sha256(&[part.as_ref().unwrap().as_bytes()]);
+    let commitments = json!({ "excerpt": hash(&stored[0].excerpt), "fingerprints": hash(&stored[0].fingerprints) });
+    assert_eq!(serde_json::from_str::<Value>(&stored[0].fixed).unwrap()["content"], commitments);
+
+    query!("UPDATE log SET excerpt = NULL, fingerprints = NULL").execute(&store.db).await.unwrap();
+    (call.excerpt, call.findings[0].fingerprint) = (None, None);
+    assert_eq!(json!(store.read(call.id).await), json!(call));
+}
