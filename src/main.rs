@@ -1,1 +1,31 @@
-fn main() {}
+//! The `cordon` binary: command line, configuration and wiring.
+
+mod commands;
+mod listener;
+mod planes;
+mod process;
+mod secrets;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match commands::Command::parse().run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("cordon: {}", one_line(&error));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// An error with its causes, less those that an outer message already quotes.
+fn one_line(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    let add = |line: String, cause: String| if line.contains(&cause) { line } else { format!("{line}: {cause}") };
+    causes.fold(error.to_string(), add).replace('\n', " ")
+}

@@ -1,0 +1,31 @@
+//! `cordon control`
+
+use anyhow::Result;
+
+use crate::listener::Listener;
+use crate::planes::{ControlOptions, run_control};
+use crate::process::{ProcessOptions, announce};
+
+#[derive(clap::Args)]
+#[command(after_help = "Secrets, each from the variable or from the file that NAME_FILE names:
+  CORDON_OPERATOR_TOKEN  Made and shown at the first start, if unset
+  CORDON_MASTER_KEY      32 bytes in base64. Made and kept in the data folder, if unset")]
+pub struct Control {
+    #[command(flatten)]
+    control: ControlOptions,
+    #[command(flatten)]
+    process: ProcessOptions,
+}
+
+impl Control {
+    pub fn run(self) -> Result<()> {
+        self.process.run(async |stop| {
+            let admin = Listener::bind(self.control.admin_listen, "--admin-listen")?;
+            let egress = self.process.egress(&[&admin], self.control.database());
+            let control = self.control.open(&self.process.data_dir, &admin, egress).await?;
+            announce(&format!("Control plane: {}", admin.url()));
+            run_control(&control, admin, stop).await;
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,27 @@
+//! One module per command.
+
+mod control;
+mod gateway;
+mod serve;
+
+/// A governance layer for AI agents: redaction, approvals and a flight recorder.
+#[derive(clap::Parser)]
+#[command(name = "cordon", version)]
+pub enum Command {
+    /// Run the gateway and the control plane in one process
+    Serve(serve::Serve),
+    /// Run the control plane alone
+    Control(control::Control),
+    /// Run a gateway alone
+    Gateway(gateway::Gateway),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<()> {
+        match self {
+            Command::Serve(command) => command.run(),
+            Command::Control(command) => command.run(),
+            Command::Gateway(command) => command.run(),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Each plane's flags, and how it is opened, run and stopped, whether alone or beside the other.
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use cordon_control_plane::ControlPlane;
+use cordon_egress::Egress;
+use cordon_gateway::Gateway;
+use cordon_protocol::link::GatewayToken;
+use secrecy::ExposeSecret;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::listener::Listener;
+use crate::process::announce;
+use crate::secrets;
+
+/// How long calls under way may take after a stop. With the spool's drain, this fits a supervisor's usual 30 seconds.
+const GATEWAY_GRACE: Duration = Duration::from_secs(15);
+const CONTROL_GRACE: Duration = Duration::from_secs(2);
+const POSTGRES_PORT: u16 = 5432;
+
+#[derive(clap::Args)]
+pub struct ControlOptions {
+    /// Where the control API listens. Port 0 picks a free one
+    #[arg(long, env = "CORDON_ADMIN_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
+    pub admin_listen: SocketAddr,
+    /// The control plane's database [default: SQLite in the data folder]
+    #[arg(long, env = "CORDON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// Where people reach the control API, for links in webhooks [default: the listening address]
+    #[arg(long, env = "CORDON_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
+    public_url: Option<Url>,
+}
+
+impl ControlOptions {
+    /// The database server, if there is one.
+    pub fn database(&self) -> Option<Url> {
+        let mut url: Url = self.database_url.as_ref()?.parse().ok()?;
+        url.set_port(url.port().or(Some(POSTGRES_PORT))).ok().map(|()| url)
+    }
+
+    pub async fn open(self, data_dir: &Path, admin: &Listener, egress: Egress) -> Result<ControlPlane> {
+        let config = cordon_control_plane::Config {
+            data_dir: data_dir.to_owned(),
+            database_url: self.database_url.map(Into::into),
+            operator_token: secrets::read("CORDON_OPERATOR_TOKEN")?,
+            master_key: secrets::master_key(data_dir)?,
+            public_url: self.public_url.map_or_else(|| admin.url().parse(), Ok)?,
+            egress,
+        };
+        let control = ControlPlane::open(config).await?;
+        if let Some(token) = control.take_new_operator_token() {
+            announce(&format!("Operator token (shown only once): {}", token.expose_secret()));
+        }
+        Ok(control)
+    }
+}
+
+pub async fn run_control(control: &ControlPlane, admin: Listener, stop: CancellationToken) {
+    tokio::join!(admin.serve(control.router(), stop.clone(), CONTROL_GRACE), control.run(stop));
+}
+
+#[derive(clap::Args)]
+pub struct GatewayOptions {
+    /// Where agents call. Port 0 picks a free one
+    #[arg(long, env = "CORDON_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
+    pub listen: SocketAddr,
+    /// Refuse calls while this many bytes of records wait for the control plane
+    #[arg(long, env = "CORDON_SPOOL_LIMIT", value_name = "BYTES", default_value_t = cordon_gateway::spool::DEFAULT_LIMIT)]
+    spool_limit: u64,
+}
+
+impl GatewayOptions {
+    pub async fn open(self, data_dir: &Path, control_url: Url, token: GatewayToken, egress: Egress) -> Result<Gateway> {
+        let (data_dir, spool_limit) = (data_dir.join("gateway"), self.spool_limit);
+        Ok(Gateway::open(cordon_gateway::Config { data_dir, control_url, token, egress, spool_limit }).await?)
+    }
+}
+
+/// On `stop` the listener ends first, so that the spool's last shipment holds the last calls.
+pub async fn run_gateway(gateway: &Gateway, front: Listener, stop: CancellationToken) {
+    let quiet = CancellationToken::new();
+    let serve = async {
+        front.serve(gateway.router(), stop, GATEWAY_GRACE).await;
+        quiet.cancel();
+    };
+    tokio::join!(serve, gateway.run(quiet.clone()));
+}
+
+pub fn http_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or("expected an http:// or https:// URL")
+}

@@ -1,0 +1,88 @@
+//! What every server command sets up: logs, limits, the data folder, the runtime and signals.
+
+use std::fs::DirBuilder;
+use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use cordon_egress::{Allowance, Egress, Guard};
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::EnvFilter;
+use url::Url;
+
+use crate::listener::Listener;
+
+#[derive(clap::Args)]
+pub struct ProcessOptions {
+    /// Where Cordon keeps its data
+    #[arg(long, env = "CORDON_DATA_DIR", value_name = "FOLDER", default_value = "cordon-data")]
+    pub data_dir: PathBuf,
+    /// Let providers and webhooks use this loopback or private range. Repeatable, or separated by commas
+    #[arg(long, env = "CORDON_ALLOW_EGRESS", value_name = "CIDR[:PORT]", value_delimiter = ',')]
+    allow_egress: Vec<Allowance>,
+    /// Threads that serve requests [default: one per core]
+    #[arg(long, env = "CORDON_WORKERS", value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// How much Cordon logs to standard error: error, warn, info or debug
+    #[arg(long, env = "CORDON_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+impl ProcessOptions {
+    /// Runs `server`, whose token is cancelled on SIGTERM or SIGINT. A second signal ends it at once.
+    pub fn run(&self, server: impl AsyncFnOnce(CancellationToken) -> Result<()>) -> Result<()> {
+        // Libraries stay at warnings: their debug lines could quote a request.
+        let filter = EnvFilter::new(format!("{},cordon={}", self.log_level.min(tracing::Level::WARN), self.log_level));
+        let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+        logs.with_ansi(io::stderr().is_terminal()).init();
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!("cannot raise the limit on open files: {error}");
+        }
+        self.prepare_data_dir()
+            .with_context(|| format!("cannot write to the data folder {}", self.data_dir.display()))?;
+
+        self.runtime().context("cannot start worker threads")?.block_on(async {
+            let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+            let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+            let stop = CancellationToken::new();
+            let signals = async {
+                next_signal().await;
+                tracing::info!("stopping");
+                stop.cancel();
+                next_signal().await;
+            };
+            tokio::select! {
+                outcome = server(stop.clone()) => outcome,
+                () = signals => Ok(()),
+            }
+        })
+    }
+
+    /// The outbound client, which never reaches these listeners or the `backend` behind this process.
+    pub fn egress(&self, listeners: &[&Listener], backend: Option<Url>) -> Egress {
+        let backend = backend.and_then(|url| url.socket_addrs(|| None).ok()).unwrap_or_default();
+        let own = listeners.iter().map(|listener| listener.address).chain(backend).collect();
+        Egress::new(Guard { allowed: self.allow_egress.clone(), own })
+    }
+
+    fn prepare_data_dir(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.data_dir)?;
+        tempfile::tempfile_in(&self.data_dir).map(drop)
+    }
+
+    fn runtime(&self) -> io::Result<Runtime> {
+        match self.workers.map_or_else(std::thread::available_parallelism, Ok)?.get() {
+            1 => Builder::new_current_thread().enable_all().build(),
+            workers => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
+        }
+    }
+}
+
+/// Tells the person who started the server, on standard output. A closed pipe there is no reason to stop serving.
+pub fn announce(text: &str) {
+    let _ = io::stdout().write_all(format!("{text}\n").as_bytes());
+}
