@@ -1,1 +1,6 @@
+//! Tests of the real binary, through real sockets.
 
+#![cfg(test)]
+
+mod harness;
+mod startup;

@@ -1,0 +1,89 @@
+"""A running `cordon serve`, and its control API."""
+
+import json
+import re
+import subprocess
+import time
+import urllib.error
+import urllib.request
+
+
+def eventually(what, probe):
+    deadline = time.monotonic() + 30
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+    return found
+
+
+class Api:
+    def __init__(self, base, key):
+        self.base, self.key = base, key
+
+    def __call__(self, method, path, body=None):
+        headers = {"authorization": f"Bearer {self.key}", "content-type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        with urllib.request.urlopen(
+            urllib.request.Request(self.base + path, data, headers, method=method), timeout=30
+        ) as answer:
+            return json.load(answer)
+
+    def accepts_key(self, path):
+        try:
+            self("GET", path)
+        except urllib.error.HTTPError as refusal:
+            return refusal.code != 401
+        return True
+
+
+class Cordon:
+    """A first start in an empty folder. All that the tests know of it is what it printed."""
+
+    def __init__(self, binary, folder):
+        self.folder = folder
+        ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
+        with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
+            command = [binary, "serve", *ports, "--allow-egress", "127.0.0.1/32"]
+            self.process = subprocess.Popen(command, cwd=folder, env={}, stdout=stdout, stderr=stderr)
+
+    def printed(self, label):
+        def find():
+            assert self.process.poll() is None, (self.folder / "stderr").read_text()
+            return re.search(rf"^{re.escape(label)} +(.+)\n", (self.folder / "stdout").read_text(), re.MULTILINE)
+
+        return eventually(label, find)[1]
+
+    def files_holding(self, value):
+        def holds(path):
+            try:
+                return value.encode() in path.read_bytes()
+            except (FileNotFoundError, IsADirectoryError):
+                return False
+
+        return [path for path in self.folder.rglob("*") if holds(path)]
+
+
+class Tenant:
+    def __init__(self, cordon, slug):
+        operator = Api(
+            cordon.printed("Control plane:") + "/api/v1", cordon.printed("Operator token (shown only once):")
+        )
+        operator("POST", "/tenants", {"slug": slug})
+        self.gateway = cordon.printed("Gateway:")
+        operator.base += f"/tenants/{slug}"
+        self.admin, self.author, self.reviewer, self.approver = (
+            Api(operator.base, operator("POST", "/keys", {"name": role, "role": role})["key"])
+            for role in ("admin", "author", "reviewer", "approver")
+        )
+
+    def agent_key(self):
+        """Once the gateway knows the new key, it has every earlier change too."""
+        key = self.admin("POST", "/keys", {"name": "support", "role": "agent"})["key"]
+        eventually("the gateway to know the key", lambda: Api(self.gateway, key).accepts_key("/v1/models"))
+        return key
+
+    def finished_trace(self, word):
+        [found] = eventually("the trace", lambda: self.reviewer("GET", f"/traces?q={word}")["items"])
+        path = f"/traces/{found['id']}"
+        eventually("the trace's result", lambda: self.reviewer("GET", path).get("result"))
+        return self.reviewer("GET", path)
