@@ -1,0 +1,151 @@
+"""The processes of a benchmark, all on loopback: what is measured on one core, and the rest on another."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+CHAT = "/v1/chat/completions"
+REPLY = {
+    "id": "chatcmpl-1",
+    "object": "chat.completion",
+    "created": 1,
+    "model": "measured",
+    "choices": [
+        {"index": 0, "message": {"role": "assistant", "content": "I wrote to <EMAIL_1>."}, "finish_reason": "stop"}
+    ],
+    "usage": {"prompt_tokens": 200, "completion_tokens": 9, "total_tokens": 209},
+}
+NGINX = """
+daemon off; master_process off; pid {name}.pid; error_log stderr;
+events {{}}
+http {{
+    access_log off; keepalive_requests 100000000; client_max_body_size 2m; client_body_buffer_size 1m;
+    client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+    {servers}
+}}
+"""
+# `return` alone would answer before the body is read. The mirror makes nginx read it first, as a provider does.
+PROVIDER = f"""
+    default_type application/json;
+    location / {{ mirror /read; try_files /none @reply; }}
+    location = /read {{ internal; return 204; }}
+    location @reply {{ return 200 '{json.dumps(REPLY)}'; }}
+"""
+
+
+def call(method: str, url: str, key: str = "", body: object = None) -> Any:
+    headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
+    request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as answer:
+        return json.load(answer) if "json" in answer.headers.get_content_type() else answer.status
+
+
+def wait_for(what: str, probe: Callable[[], T], pause: float = 0.05) -> T:
+    deadline = time.monotonic() + 120
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            if found := probe():
+                return found
+        time.sleep(pause)
+    sys.exit(f"gave up waiting for {what}")
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"127.0.0.1:{listener.getsockname()[1]}"
+
+
+@dataclass
+class Hop:
+    """A process under measurement."""
+
+    pid: int
+    url: str
+    key: str = "unused"
+    records: bool = False
+
+    def cpu_seconds(self) -> float:
+        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+class Rig:
+    """Starts the stand-in provider and the control plane. `processes` ends all that it starts."""
+
+    def __init__(self, folder: Path, binary: Path, processes: ExitStack) -> None:
+        self.folder, self.binary, self.processes = folder, binary, processes
+        self.measured_core, self.other_core = sorted(os.sched_getaffinity(0))[:2]
+        os.sched_setaffinity(0, {self.other_core})
+
+        self.provider, capturing, self.capture = free_address(), free_address(), folder / "capture.log"
+        servers = f"""
+            log_format body escape=none $request_body;
+            server {{ listen {self.provider}; {PROVIDER} }}
+            server {{ listen {capturing}; access_log {self.capture} body; {PROVIDER} }}"""
+        self.start_nginx(self.other_core, "provider", servers, self.provider)
+
+        self.control, self.operator = f"http://{free_address()}", secrets.token_hex(24)
+        flags = ["--admin-listen", self.control.removeprefix("http://")]
+        self.start_cordon(self.other_core, "control", flags, {"CORDON_OPERATOR_TOKEN": self.operator})
+        wait_for("the control plane", lambda: call("GET", f"{self.control}/readyz"))
+        self.api("POST", "/tenants", {"slug": "bench"})
+        for model, address in (("measured", self.provider), ("captured", capturing)):
+            provider = {"kind": "openai", "base_url": f"http://{address}/v1", "api_key": "unused", "models": [model]}
+            self.api("PUT", f"/tenants/bench/providers/{model}", provider)
+
+    def nginx_hop(self) -> Hop:
+        address = free_address()
+        servers = f"""
+            upstream provider {{ server {self.provider}; keepalive 64; keepalive_requests 100000000; }}
+            server {{
+                listen {address};
+                location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; }}
+            }}"""
+        return Hop(self.start_nginx(self.measured_core, "hop", servers, address), f"http://{address}{CHAT}")
+
+    def cordon_hop(self) -> Hop:
+        key = self.api("POST", "/tenants/bench/keys", {"name": "load", "role": "agent"})["key"]
+        token, address = self.api("POST", "/gateways", {"name": "bench"})["token"], free_address()
+        flags = ["--listen", address, "--control-url", self.control]
+        pid = self.start_cordon(self.measured_core, "gateway", flags, {"CORDON_GATEWAY_TOKEN": token})
+        wait_for("the gateway", lambda: call("GET", f"http://{address}/readyz"))
+        return Hop(pid, f"http://{address}{CHAT}", key, records=True)
+
+    def recorded(self) -> int:
+        return int(self.api("GET", "/tenants/bench/traces?limit=1")["total"])
+
+    def run_load(self, command: list[str]) -> str:
+        return subprocess.check_output(["taskset", "-c", str(self.other_core), *command], text=True)
+
+    def api(self, method: str, path: str, body: object = None) -> Any:
+        return call(method, f"{self.control}/api/v1{path}", self.operator, body)
+
+    def start_nginx(self, core: int, name: str, servers: str, address: str) -> int:
+        config = self.folder / f"{name}.conf"
+        config.write_text(NGINX.format(name=name, servers=servers))
+        pid = self.start(core, ["nginx", "-p", str(self.folder), "-e", "stderr", "-c", str(config)], {})
+        wait_for(f"nginx ({name})", lambda: call("GET", f"http://{address}/"))
+        return pid
+
+    def start_cordon(self, core: int, command: str, flags: list[str], env: dict[str, str]) -> int:
+        common = ["--workers", "1", "--allow-egress", "127.0.0.1/32", "--log-level", "warn", "--data-dir", command]
+        return self.start(core, [str(self.binary), command, *common, *flags], env)
+
+    def start(self, core: int, command: list[str], env: dict[str, str]) -> int:
+        pinned, env = ["taskset", "-c", str(core), *command], {"PATH": os.environ["PATH"], **env}
+        process = subprocess.Popen(pinned, cwd=self.folder, env=env, stdout=subprocess.DEVNULL)
+        self.processes.callback(process.wait)
+        self.processes.callback(process.kill)
+        return process.pid
