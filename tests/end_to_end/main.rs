@@ -2,5 +2,12 @@
 
 #![cfg(test)]
 
+mod approvals;
+mod bad_input;
+mod cases;
+mod formats;
 mod harness;
+mod rules;
 mod startup;
+mod story;
+mod streams;

@@ -89,6 +89,11 @@ impl Live {
         }
     }
 
+    /// Gives the id of the call's trace.
+    pub fn hang_up(self) -> String {
+        self.response.headers()["x-cordon-trace"].to_str().unwrap().to_owned()
+    }
+
     pub async fn finish(mut self) -> Answer {
         let (status, headers) = (self.response.status().as_u16(), self.response.headers().clone());
         self.received.extend(self.response.bytes().await.unwrap());

@@ -1,12 +1,11 @@
 //! Starts Cordon and what surrounds it.
 //!
 //! ```ignore
-//! let (cordon, provider) = (Cordon::serve().await, StandIn::start().await);
-//! let acme = cordon.tenant("acme").await;
-//! acme.provider("openai", &provider).await;
-//! provider.push(Reply::json(json!({ "choices": [] })));
-//! let answer = acme.agent.post("/v1/chat/completions", json!({ "model": "gpt" })).await;
-//! let (sent, trace) = (provider.last(), acme.trace_of(&answer).await);
+//! let stage = Stage::shared().await;
+//! for way in Way::all() {
+//!     let answer = stage.call(way, &user("Hello"), &says("Hi")).await;
+//!     let (sent, trace) = (stage.provider.last(), stage.tenant.trace_of(&answer).await);
+//! }
 //! ```
 
 #![allow(dead_code, unused_imports, reason = "a toolbox: not every part has a test that uses it at all times")]
@@ -14,14 +13,18 @@
 mod client;
 mod cordon;
 mod process;
+mod stage;
 mod stand_in;
 mod tenant;
+pub mod values;
+pub mod wire;
 
 use std::time::{Duration, Instant};
 
 pub use client::{Answer, Client, Live};
 pub use cordon::{Cordon, OPERATOR_TOKEN, Plane};
 pub use process::Process;
+pub use stage::Stage;
 pub use stand_in::{Gate, Received, Reply, StandIn};
 pub use tenant::Tenant;
 
