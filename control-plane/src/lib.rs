@@ -17,6 +17,8 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cordon_approvals::Approvals;
+use cordon_approvals::webhooks::Webhooks;
 use cordon_egress::Egress;
 use cordon_migrations::{Db, query};
 use cordon_protocol::crypto::Key;
@@ -54,6 +56,7 @@ pub struct ControlPlane(Arc<Shared>);
 pub struct Shared {
     db: Db,
     recorder: Recorder,
+    approvals: Approvals,
     master_key: Key,
     installation: Installation,
     egress: Egress,
@@ -76,7 +79,10 @@ impl ControlPlane {
         let installation = Installation::open(&mut tx, &config).await?;
         tx.commit().await?;
         let recorder = Recorder::open(db.clone(), &config.data_dir).await?;
+        let wrapping_key = config.master_key.derive("webhooks");
+        let webhooks = Webhooks::new(db.clone(), config.egress.clone(), wrapping_key, config.public_url);
         Ok(ControlPlane(Arc::new(Shared {
+            approvals: Approvals::new(db.clone(), recorder.clone(), webhooks),
             db,
             recorder,
             master_key: config.master_key,
@@ -108,7 +114,7 @@ impl ControlPlane {
 
     /// Does the background work until `stop`, which also ends the long polls.
     pub async fn run(&self, stop: CancellationToken) {
-        self.recorder.clone().run(stop).await;
+        tokio::join!(self.recorder.clone().run(stop.clone()), self.approvals.run(stop));
         self.stopping.cancel();
     }
 

@@ -1,18 +1,21 @@
 //! The HTTP face of the services. A route and its OpenAPI description are registered together.
 
 mod agents;
+mod approvals;
 mod audit;
 mod events;
 mod extract;
 mod gateways;
 mod keys;
 mod link;
+mod link_approvals;
 mod openapi;
 mod policies;
 mod problem;
 mod providers;
 mod tenants;
 mod traces;
+mod webhooks;
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
@@ -40,6 +43,8 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         agents::routes(),
         providers::routes(),
         policies::routes(),
+        approvals::routes(),
+        webhooks::routes(),
         traces::routes(),
         audit::routes(),
     ];
@@ -50,6 +55,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
     api.route("/api/v1/openapi.json", get(spec))
         .layer(DefaultBodyLimit::max(Document::MAX_BYTES))
         .merge(link::routes())
+        .merge(link_approvals::routes())
         .merge(events::routes())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))

@@ -1,12 +1,14 @@
 //! What the API and the console can do, as methods of [`ControlPlane`](crate::ControlPlane), and the types they take.
 
 pub mod agents;
+pub mod approvals;
 pub mod gateways;
 pub mod keys;
 pub mod policies;
 pub mod providers;
 pub mod tenants;
 pub mod traces;
+pub mod webhooks;
 
 mod audit;
 mod bundles;

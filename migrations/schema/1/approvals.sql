@@ -1,0 +1,65 @@
+CREATE TABLE approvals (
+    id TEXT PRIMARY KEY,
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    agent TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    -- Counts this agent's approvals for this digest. Only the highest is joined.
+    round BIGINT NOT NULL,
+    status TEXT NOT NULL,
+    -- Released to the agent, and not yet run at the tool gateway.
+    executable BOOLEAN NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    closed_at BIGINT,
+    place TEXT NOT NULL,
+    trace TEXT NOT NULL,
+    injected BOOLEAN NOT NULL,
+    subject TEXT NOT NULL,
+    summary TEXT NOT NULL,
+    requirements TEXT NOT NULL,
+    votes TEXT NOT NULL,
+    UNIQUE (tenant_id, agent, digest, round)
+);
+CREATE INDEX approvals_by_tenant ON approvals (tenant_id, id);
+CREATE INDEX approvals_by_status ON approvals (tenant_id, status, id);
+CREATE INDEX approvals_pending ON approvals (tenant_id, agent, expires_at) WHERE status = 'pending';
+CREATE INDEX approvals_open ON approvals (expires_at) WHERE closed_at IS NULL;
+
+-- Apart, because they can be large.
+CREATE TABLE approval_arguments (
+    approval_id TEXT PRIMARY KEY REFERENCES approvals (id),
+    scrubbed TEXT,
+    -- Sealed with the tenant's sealing key. NULL once the approval has closed.
+    sealed BYTEA
+);
+
+-- Short leases, renewed by each replica for the calls that are held through it.
+CREATE TABLE approval_waits (
+    approval_id TEXT NOT NULL,
+    lapses_at BIGINT NOT NULL
+);
+CREATE INDEX approval_waits_by_approval ON approval_waits (approval_id);
+
+CREATE TABLE webhooks (
+    id BIGSERIAL PRIMARY KEY,
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    -- The URL, format and signing secret, sealed.
+    target BYTEA NOT NULL,
+    updated_at BIGINT NOT NULL,
+    last_attempt_at BIGINT,
+    last_error TEXT,
+    UNIQUE (tenant_id, name)
+);
+
+-- A row stays until its message is delivered or given up.
+CREATE TABLE webhook_outbox (
+    id TEXT PRIMARY KEY,
+    webhook_id BIGINT NOT NULL REFERENCES webhooks (id) ON DELETE CASCADE,
+    created_at BIGINT NOT NULL,
+    -- A sender moves this ahead before it sends, so a message has one sender at a time.
+    due_at BIGINT NOT NULL,
+    attempts BIGINT NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX webhook_outbox_due ON webhook_outbox (webhook_id, due_at);

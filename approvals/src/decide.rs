@@ -1,0 +1,65 @@
+//! What approvers do.
+
+use cordon_migrations::{Tenant, Text, Tx, query};
+use cordon_protocol::Id;
+use cordon_protocol::approval::{ARGUMENTS_CONTEXT, Status};
+use cordon_protocol::crypto::{Digest, Key, Sealed};
+use cordon_recorder::{ApprovalChange, ApprovalEvent};
+
+use crate::approval::same_person;
+use crate::store::load;
+use crate::{Approval, ApprovalError, Approvals, Choice, Result, Vote};
+
+impl Approvals {
+    /// One rejection closes the approval. Granting it takes the quorum of every requirement.
+    pub async fn decide(&self, tenant: &Tenant, id: Id, digest: &str, vote: Vote) -> Result<Approval> {
+        let mut tx = self.recorder.begin(tenant).await?;
+        let mut approval = load(&mut tx, tenant, id).await?;
+        approval.admit(&vote.approver)?;
+        if digest.parse::<Digest>() != Ok(approval.digest) {
+            return Err(ApprovalError::WrongDigest);
+        }
+        if approval.status != Status::Pending {
+            return Err(ApprovalError::Closed(approval.status));
+        }
+        let voted_before = approval.votes.iter().any(|earlier| same_person(&earlier.approver, &vote.approver));
+        approval.votes.push(vote.clone());
+        let change = match vote.decision {
+            Choice::Reject => {
+                approval.close(Status::Rejected, vote.time);
+                ApprovalChange::Rejected
+            }
+            Choice::Approve if voted_before => return Err(ApprovalError::AlreadyApproved),
+            Choice::Approve if approval.requirements.iter().all(|requirement| approval.meets(requirement)) => {
+                approval.status = Status::Approved;
+                ApprovalChange::Approved
+            }
+            Choice::Approve => ApprovalChange::Endorsed,
+        };
+        let event = ApprovalEvent { approver: Some(vote.approver), comment: vote.comment, ..approval.event(change) };
+        self.save(&mut tx, tenant, &approval, event).await?;
+        tx.commit().await?;
+        self.waiters.wake(id);
+        Ok(self.with_local_waiters(approval))
+    }
+
+    /// The real arguments, for a person who may decide. The caller records that in `tx` before it shows them.
+    pub async fn reveal(
+        &self,
+        tx: &mut Tx,
+        tenant: &Tenant,
+        id: Id,
+        person: &str,
+        sealing_key: &Key,
+    ) -> Result<Option<String>> {
+        let approval = load(&mut *tx, tenant, id).await?;
+        approval.admit(person)?;
+        if !approval.is_open() {
+            return Err(ApprovalError::Closed(approval.status));
+        }
+        let sql = "SELECT sealed FROM approval_arguments WHERE approval_id = $1";
+        let (sealed,): (Option<Vec<u8>>,) = query!(sql, Text(id)).fetch_one(tx).await?;
+        let opened = sealed.map(|sealed| sealing_key.open(ARGUMENTS_CONTEXT, &Sealed(sealed))).transpose()?;
+        Ok(opened.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+}

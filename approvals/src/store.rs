@@ -1,0 +1,127 @@
+//! Reading and writing approvals.
+
+use std::fmt;
+use std::str::FromStr;
+
+use cordon_migrations::{DbError, Executor, FromRow, Json, Row, Tenant, Text, Tx, query};
+use cordon_protocol::approval::Status;
+use cordon_protocol::{Id, Scrubbed, now};
+use cordon_recorder::ApprovalEvent;
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+
+use crate::{Approval, ApprovalError, Approvals, Result};
+
+/// An enum as the bare word that serde gives it.
+pub(crate) struct Keyword<T>(pub T);
+
+impl<T: Serialize> fmt::Display for Keyword<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.serialize(f)
+    }
+}
+
+impl<T: DeserializeOwned> FromStr for Keyword<T> {
+    type Err = serde::de::value::Error;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        T::deserialize(text.into_deserializer()).map(Keyword)
+    }
+}
+
+/// `$1` is the tenant, and `$2` the time.
+macro_rules! select_approvals {
+    ($($rest:literal),+) => {
+        concat!(
+            "SELECT approvals.*,
+                EXISTS (SELECT 1 FROM approval_waits WHERE approval_id = approvals.id AND lapses_at > $2) AS waiting
+            FROM approvals WHERE tenant_id = $1 ",
+            $($rest),+
+        )
+    };
+}
+pub(crate) use select_approvals;
+
+impl FromRow for Approval {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let (Text(Keyword(status)), Text(Keyword(place))) = (row.get("status")?, row.get("place")?);
+        let (Text(id), Text(digest), Text(trace)) = (row.get("id")?, row.get("digest")?, row.get("trace")?);
+        let (Json(subject), Json(summary)) = (row.get("subject")?, row.get("summary")?);
+        let (Json(requirements), Json(votes)) = (row.get("requirements")?, row.get("votes")?);
+        Ok(Approval {
+            id,
+            status,
+            digest,
+            agent: row.get("agent")?,
+            place,
+            subject,
+            summary,
+            arguments: None,
+            requirements,
+            votes,
+            trace,
+            injected: row.get("injected")?,
+            waiting: row.get("waiting")?,
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            closed_at: row.get("closed_at")?,
+            executable: row.get("executable")?,
+            round: row.get("round")?,
+        })
+    }
+}
+
+pub(crate) async fn load<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant, id: Id) -> Result<Approval> {
+    let found =
+        query!(select_approvals!("AND id = $3"), tenant, now(), Text(id)).fetch_optional::<Approval>(on).await?;
+    Ok(found.ok_or(ApprovalError::NotFound)?.as_of(now()))
+}
+
+impl Approvals {
+    pub async fn get(&self, tenant: &Tenant, id: Id) -> Result<Approval> {
+        let approval = self.with_local_waiters(load(&self.db, tenant, id).await?);
+        let sql = "SELECT scrubbed FROM approval_arguments WHERE approval_id = $1";
+        let (arguments,): (Option<Json<Scrubbed>>,) = query!(sql, Text(id)).fetch_one(&self.db).await?;
+        Ok(Approval { arguments: arguments.map(|Json(text)| text), ..approval })
+    }
+
+    /// Newest first.
+    pub async fn list(
+        &self,
+        tenant: &Tenant,
+        status: Option<Status>,
+        before: Option<Id>,
+        limit: u32,
+    ) -> Result<Vec<Approval>> {
+        macro_rules! page {
+            ($filter:literal) => {
+                select_approvals!("AND id < $3 ", $filter, " ORDER BY id DESC LIMIT $4")
+            };
+        }
+        let sql = match status {
+            None => page!(""),
+            Some(Status::Pending) => page!("AND status = 'pending' AND expires_at > $2"),
+            Some(Status::Approved) => page!("AND status = 'approved' AND expires_at > $2"),
+            Some(Status::Rejected) => page!("AND status = 'rejected'"),
+            Some(Status::Used) => page!("AND status = 'used'"),
+            Some(Status::Expired) => page!("AND (status = 'expired' OR (closed_at IS NULL AND expires_at <= $2))"),
+        };
+        // `z` sorts after every id.
+        let (before, time) = (before.map_or("z".into(), |id| id.to_string()), now());
+        let found = query!(sql, tenant, time, before, limit).fetch_all::<Approval>(&self.db).await?;
+        Ok(found.into_iter().map(|approval| self.with_local_waiters(approval.as_of(time))).collect())
+    }
+
+    /// Stores a change of state with its record. Real arguments do not outlast an open approval.
+    pub(crate) async fn save(&self, tx: &mut Tx, tenant: &Tenant, new: &Approval, event: ApprovalEvent) -> Result<()> {
+        let sql = "UPDATE approvals SET status = $3, executable = $4, closed_at = $5, votes = $6
+            WHERE tenant_id = $1 AND id = $2";
+        query!(sql, tenant, Text(new.id), Text(Keyword(new.status)), new.executable, new.closed_at, Json(&new.votes))
+            .execute(&mut *tx)
+            .await?;
+        if !new.is_open() {
+            let sql = "UPDATE approval_arguments SET sealed = NULL WHERE approval_id = $1 AND sealed IS NOT NULL";
+            query!(sql, Text(new.id)).execute(&mut *tx).await?;
+        }
+        Ok(self.recorder.append(tx, tenant, event).await?)
+    }
+}

@@ -1,0 +1,116 @@
+//! Held calls. One costs an entry in a map, and no query while it sleeps: the database is asked for all at once.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use cordon_migrations::{Tenant, Text, query, values};
+use cordon_protocol::approval::{Status, Ticket, Wait};
+use cordon_protocol::link::LONG_POLL;
+use cordon_protocol::{Id, now};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::store::load;
+use crate::{Approval, Approvals, Result};
+
+/// A decision made on another replica wakes nobody here, so it is looked for this often.
+pub(crate) const RECHECK: Duration = Duration::from_millis(250);
+pub(crate) const RENEWAL: Duration = Duration::from_secs(2);
+const LEASE: Duration = Duration::from_secs(5);
+const IDS_PER_QUERY: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Waiters(Mutex<HashMap<Id, Listeners>>);
+
+#[derive(Default)]
+struct Listeners {
+    count: usize,
+    changes: watch::Sender<()>,
+}
+
+/// Leaves when it is dropped, as it is when the gateway hangs up.
+struct Waiter<'a> {
+    among: &'a Waiters,
+    id: Id,
+    changes: watch::Receiver<()>,
+}
+
+impl Waiters {
+    fn join(&self, id: Id) -> Waiter<'_> {
+        let mut all = self.0.lock();
+        let listeners = all.entry(id).or_default();
+        listeners.count += 1;
+        Waiter { among: self, id, changes: listeners.changes.subscribe() }
+    }
+
+    pub fn wake(&self, id: Id) {
+        if let Some(listeners) = self.0.lock().get(&id) {
+            listeners.changes.send_replace(());
+        }
+    }
+
+    fn ids(&self) -> Vec<Text<Id>> {
+        self.0.lock().keys().copied().map(Text).collect()
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        let mut all = self.among.0.lock();
+        match all.get_mut(&self.id) {
+            Some(listeners) if listeners.count > 1 => listeners.count -= 1,
+            _ => drop(all.remove(&self.id)),
+        }
+    }
+}
+
+impl Approvals {
+    pub async fn wait(&self, tenant: &Tenant, wait: &Wait) -> Result<Ticket> {
+        let deadline = Instant::now() + Duration::from_millis(wait.timeout_ms).min(LONG_POLL);
+        // Joining before the first read leaves no moment in which a decision could be missed.
+        let mut waiter = self.waiters.join(wait.id);
+        loop {
+            let approval = load(&self.db, tenant, wait.id).await?;
+            let ticket = approval.ticket(wait.place);
+            if ticket.status != Status::Pending {
+                return Ok(ticket);
+            }
+            tokio::select! {
+                biased;
+                _ = waiter.changes.changed() => {}
+                () = sleep_until(deadline) => return Ok(ticket),
+                () = self.stopping.cancelled() => return Ok(ticket),
+                () = sleep(approval.expires_at.duration_since(now()).unsigned_abs()) => {}
+            }
+        }
+    }
+
+    /// Those who wait here count before their first lease is stored.
+    pub(crate) fn with_local_waiters(&self, approval: Approval) -> Approval {
+        let waiting = approval.waiting || self.waiters.0.lock().contains_key(&approval.id);
+        Approval { waiting: waiting && approval.status == Status::Pending, ..approval }
+    }
+
+    pub(crate) async fn wake_decided(&self) -> Result<()> {
+        for ids in self.waiters.ids().chunks(IDS_PER_QUERY) {
+            let decided = query!("SELECT id FROM approvals WHERE status <> 'pending' AND id IN (...)").among(ids);
+            for (Text(id),) in decided.fetch_all(&self.db).await? {
+                self.waiters.wake(id);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn renew_waits(&self) -> Result<()> {
+        let (ids, time) = (self.waiters.ids(), now());
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let mut tx = self.db.begin().await?;
+        query!("DELETE FROM approval_waits WHERE lapses_at <= $1", time).execute(&mut tx).await?;
+        let leases = ids.iter().map(|id| values![id, time + LEASE]).collect();
+        tx.insert("approval_waits (approval_id, lapses_at)", leases).await?;
+        Ok(tx.commit().await?)
+    }
+}

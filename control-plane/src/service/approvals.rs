@@ -1,0 +1,93 @@
+//! Approvals, as approvers see and decide them.
+
+use cordon_approvals::{Approval, ApprovalError, Choice, Vote};
+use cordon_protocol::approval::Status;
+use cordon_protocol::{Id, Scrubbed, now};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::{RawValue, to_raw_value};
+use utoipa::ToSchema;
+
+use super::policies;
+use crate::{Access, ControlPlane, Error, Page, Paging, Result, to};
+
+const MAX_COMMENT_CHARS: usize = 2000;
+
+type Approver = Access<to::DecideApprovals>;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApprovalDecision {
+    pub decision: Choice,
+    /// The digest of the approval that was read, so that nothing else is decided by mistake.
+    pub digest: String,
+    /// Recorded without its sensitive values, and never passed to the agent.
+    pub comment: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Revealed {
+    /// The call's JSON as it would run, or its text if it is not JSON. Null for a request, which has none.
+    #[schema(value_type = Value)]
+    pub arguments: Option<Box<RawValue>>,
+}
+
+impl From<ApprovalError> for Error {
+    fn from(error: ApprovalError) -> Error {
+        use ApprovalError::*;
+        match error {
+            NotFound => Error::NotFound("approval"),
+            NoRequirements => Error::Invalid(error.to_string()),
+            TooManyPending => Error::TooMany(error.to_string()),
+            WrongDigest | Closed(_) | AlreadyApproved | TooManyWebhooks => Error::Conflict(error.to_string()),
+            OwnCall | NotNamed => Error::Forbidden(error.to_string()),
+            Db(_) | Recorder(_) | Crypto(_) => Error::Internal(error.into()),
+        }
+    }
+}
+
+impl ControlPlane {
+    pub async fn list_approvals(
+        &self,
+        access: &Access<to::ReadApprovals>,
+        status: Option<Status>,
+        paging: &Paging,
+    ) -> Result<Page<Approval>> {
+        let approvals = self.approvals.list(&access.tenant, status, paging.position()?, paging.rows()?).await?;
+        paging.page(approvals, |approval| approval.id)
+    }
+
+    pub async fn get_approval(&self, access: &Access<to::ReadApprovals>, id: Id) -> Result<Approval> {
+        Ok(self.approvals.get(&access.tenant, id).await?)
+    }
+
+    pub async fn decide_approval(&self, access: &Approver, id: Id, decision: ApprovalDecision) -> Result<Approval> {
+        let ApprovalDecision { decision, digest, comment } = decision;
+        let comment = match comment.filter(|text| !text.trim().is_empty()) {
+            Some(text) => Some(self.scrub_comment(access, text).await?),
+            None => None,
+        };
+        let vote = Vote { approver: access.caller.name.clone(), decision, comment, time: now() };
+        Ok(self.approvals.decide(&access.tenant, id, &digest, vote).await?)
+    }
+
+    async fn scrub_comment(&self, access: &Approver, text: String) -> Result<Scrubbed> {
+        if text.chars().count() > MAX_COMMENT_CHARS {
+            return Err(Error::invalid(format!("comment: expected at most {MAX_COMMENT_CHARS} characters")));
+        }
+        Ok(policies::compile(&self.db, &access.tenant).await?.scanner().scrub(text))
+    }
+
+    /// Nothing is shown unless its audit entry is stored.
+    pub async fn reveal_approval(&self, access: &Approver, id: Id) -> Result<Revealed> {
+        let (tenant, caller) = (&access.tenant, &access.caller);
+        let keys = self.tenant_keys(&self.db, tenant).await?;
+        let mut tx = self.recorder.begin(tenant).await?;
+        let text = self.approvals.reveal(&mut tx, tenant, id, &caller.name, &keys.sealing).await?;
+        self.audit(&mut tx, tenant, caller, "approval.reveal", &id.to_string(), json!({})).await?;
+        tx.commit().await?;
+        // Raw, because parsing would round long numbers.
+        let arguments = text.map(|text| serde_json::from_str(&text).or_else(|_| to_raw_value(&text))).transpose();
+        Ok(Revealed { arguments: arguments.map_err(|fault| Error::Internal(fault.into()))? })
+    }
+}
