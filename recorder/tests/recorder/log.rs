@@ -16,8 +16,9 @@ async fn rollbacks_and_races_leave_no_gap() {
         let action = AdminAction { actor, key_id: None, action, target: number.to_string(), details: Value::Null };
         let mut tx = store.db.begin().await.unwrap();
         store.recorder.append(&mut tx, &store.acme, action).await.unwrap();
-        if number < 10 {
-            tx.commit().await.unwrap();
+        match number {
+            ..10 => tx.commit().await.unwrap(),
+            _ => drop(tx),
         }
         store.ship(Id::generate(), &[Record::Complete(trace("between"))]).await;
     };

@@ -1,4 +1,4 @@
-//! The recorder on real SQLite and Tantivy.
+//! The recorder on real SQLite and Tantivy. With `CORDON_TEST_POSTGRES` set to a server's URL, on PostgreSQL instead.
 
 #![cfg(test)]
 
