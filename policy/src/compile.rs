@@ -42,7 +42,7 @@ impl Policy {
             name: source.name.clone(),
             version: source.version,
             shadow: document.mode == Some(Mode::Shadow),
-            ignore: Ignore::new(&document.ignore),
+            ignore: Ignore::new(&document.ignore)?,
         });
         let mut ids = HashSet::default();
         let rules = document.rules.iter().enumerate().map(|(index, rule)| {
@@ -106,6 +106,8 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>) -> Result<Rule, Fault
     let when = rule.when.as_deref().map(Condition::compile).transpose().map_err(|message| ("when", message))?;
     let needs_call = when.as_ref().is_some_and(|condition| condition.uses("args"));
     ensure(is_tool || !needs_call, "when", "`args` exists only in tool rules")?;
+    let needs_score = when.as_ref().is_some_and(|condition| condition.uses("injected"));
+    ensure(!needs_score, "when", "`injected` is not available: this version does not score text for injection")?;
     let approval = rule.approval.clone().unwrap_or_default();
     check_approval(&approval)?;
     let message = rule.message.clone();
@@ -127,10 +129,9 @@ fn compile_subject(rule: &RuleDocument) -> Result<(Subject, &'static [Action]), 
     }
     if let Some(patterns) = &rule.tool {
         ensure(!patterns.is_empty(), "tool", "the list is empty")?;
-        let except = rule.except.iter().flat_map(|pattern| Spelling::all(pattern, false));
         let tool = ToolSubject {
             patterns: patterns.clone(),
-            except: Globs::new(except.map(|spelling| spelling.pattern)),
+            except: rule.except.iter().flat_map(|pattern| Spelling::all(pattern, false)).collect(),
             reveal: rule.reveal.as_ref().map(|names| kinds(names, "reveal")).transpose()?,
         };
         subjects.push((Subject::Tool(tool), &[Deny, Approve, Allow]));
@@ -155,6 +156,6 @@ fn check_approval(terms: &ApprovalTerms) -> Result<(), Fault> {
     ensure(expiry_fits, "approval.expires", "an approval must last more than 0s and at most 30d")?;
     ensure(terms.quorum >= 1, "approval.quorum", "the quorum must be at least 1")?;
     let open_ended = terms.approvers.iter().any(|name| name.contains(['*', '?']));
-    let reachable = open_ended || terms.approvers.len() >= terms.quorum as usize;
+    let reachable = open_ended || terms.approvers.iter().collect::<HashSet<_>>().len() >= terms.quorum as usize;
     ensure(reachable, "approval.approvers", "fewer approvers are named than the quorum needs")
 }

@@ -1,16 +1,18 @@
 //! `when` conditions, in CEL.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
 use std::sync::{Arc, LazyLock};
+use std::thread;
 
 use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, Value};
-use ipnet::IpNet;
 
 use crate::error::unknown;
+use crate::ignore::network;
 
 const MAX_LEN: usize = 2000;
 const MAX_DEPTH: u16 = 32;
+/// An unoptimised build takes about 160 KB for each level.
+const PARSER_STACK: usize = 16 << 20;
 const MAX_ITERATIONS: u64 = 100_000;
 const VARIABLES: &[&str] = &["agent", "model", "tool", "args", "findings", "injected"];
 const TYPE_NAMES: &[&str] = &["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
@@ -66,12 +68,7 @@ impl Condition {
         if source.len() > MAX_LEN {
             return Err(format!("a condition can be at most {MAX_LEN} characters"));
         }
-        // `Env::compile` has no depth limit of ours, so the bounded parser goes first.
-        let checked = ENV.parser().max_recursion_depth(MAX_DEPTH).parse(source);
-        let program = checked.and_then(|_| ENV.compile(source)).map_err(|errors| match errors.errors.first() {
-            Some(error) => format!("invalid condition at column {}: {}", error.pos.1, error.msg),
-            None => "invalid condition".into(),
-        })?;
+        let program = parse(source)?;
         let references = program.references();
         let is_known = |name: &&str| VARIABLES.contains(name) || TYPE_NAMES.contains(name);
         if let Some(name) = references.variables().into_iter().filter(|name| !is_known(name)).min() {
@@ -113,6 +110,23 @@ impl Condition {
     }
 }
 
+/// Parses on a stack of its own, since the caller's may be too small for the deepest condition that is allowed.
+fn parse(source: &str) -> Result<Program, String> {
+    let bounded = || {
+        // `Env::compile` has no depth limit of ours, so the bounded parser goes first.
+        let checked = ENV.parser().max_recursion_depth(MAX_DEPTH).parse(source);
+        checked.and_then(|_| ENV.compile(source)).map_err(|errors| match errors.errors.first() {
+            Some(error) => format!("invalid condition at column {}: {}", error.pos.1, error.msg),
+            None => "invalid condition".into(),
+        })
+    };
+    thread::scope(|scope| {
+        let parser = thread::Builder::new().stack_size(PARSER_STACK).spawn_scoped(scope, bounded);
+        let parser = parser.map_err(|error| format!("cannot start the condition parser: {error}"))?;
+        parser.join().map_err(|_| "invalid condition")?
+    })
+}
+
 fn map<'a>(members: impl Iterator<Item = (&'a str, Value)>) -> Value {
     members.map(|(key, value)| (key.to_owned(), value)).collect::<HashMap<_, _>>().into()
 }
@@ -136,11 +150,9 @@ fn from_json(json: &serde_json::Value) -> Value {
 
 /// Whether an address, or any part of a subnet, lies in the range.
 fn in_cidr(address: Arc<String>, range: Arc<String>) -> Result<bool, ExecutionError> {
-    let network = |text: &str| {
-        let text = text.trim();
-        let parsed = text.parse::<IpAddr>().map(|address| address.to_canonical().into()).or_else(|_| text.parse());
-        parsed.map_err(|_| ExecutionError::function_error("inCidr", "not an address or a range"))
+    let read = |text: &str| {
+        network(text.trim()).ok_or_else(|| ExecutionError::function_error("inCidr", "not an address or a range"))
     };
-    let (address, range): (IpNet, IpNet) = (network(&address)?, network(&range)?);
+    let (address, range) = (read(&address)?, read(&range)?);
     Ok(range.contains(&address) || address.contains(&range))
 }

@@ -129,10 +129,11 @@ impl Document {
         if text.len() > Self::MAX_BYTES {
             return Err(refuse("a policy can be at most 1 MiB"));
         }
-        let document: Option<Document> = serde_saphyr::from_str(text).map_err(|error| PolicyError {
-            message: error.without_snippet().to_string(),
-            path: None,
-            line: error.location().map(|location| location.line()),
+        // `y`, `no` and `on` are names here, as in YAML 1.2.
+        let options = serde_saphyr::options! { strict_booleans: true };
+        let document: Option<Document> = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
+            let line = error.location().map(|location| location.line());
+            PolicyError { message: error.without_snippet().to_string(), path: None, line }
         })?;
         let document = document.ok_or_else(|| refuse("the policy is empty; write `rules: []` if that is meant"))?;
         let source = Source { name: String::new(), version: 0, document };

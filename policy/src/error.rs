@@ -21,7 +21,9 @@ impl PolicyError {
 
 impl fmt::Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.line, &self.path) {
+        // The parser's messages name their line themselves.
+        let line = self.line.filter(|line| !self.message.contains(&format!("line {line}")));
+        match (line, &self.path) {
             (Some(line), Some(path)) => write!(f, "line {line}, {path}: ")?,
             (Some(line), None) => write!(f, "line {line}: ")?,
             (None, Some(path)) => write!(f, "{path}: ")?,

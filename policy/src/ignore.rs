@@ -6,6 +6,8 @@ use cordon_redaction::{Kind, canonical};
 use foldhash::HashSet;
 use ipnet::IpNet;
 
+use crate::PolicyError;
+
 const FINGERPRINT_LEN: usize = 32;
 
 #[derive(Default)]
@@ -17,12 +19,16 @@ pub(crate) struct Ignore {
 }
 
 impl Ignore {
-    pub fn new(entries: &[String]) -> Ignore {
+    pub fn new(entries: &[String]) -> Result<Ignore, PolicyError> {
         let mut ignore = Ignore::default();
-        for entry in entries.iter().map(|entry| entry.trim()) {
-            if let Ok(range) = entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
+        for (index, entry) in entries.iter().map(|entry| entry.trim()).enumerate() {
+            if let Some(range) = network(entry) {
                 ignore.ranges.push(range);
                 continue;
+            }
+            if entry.split_once('/').is_some_and(|(address, _)| network(address).is_some()) {
+                let help = "a range ends in a prefix length: at most /32 for IPv4 and /128 for IPv6";
+                return Err(PolicyError::at(format!("ignore[{index}]"), help));
             }
             ignore.has_fingerprints |= entry.len() == FINGERPRINT_LEN && entry.bytes().all(|b| b.is_ascii_hexdigit());
             ignore.values.insert(entry.trim_start_matches(['*', '.', '@']).to_lowercase());
@@ -31,18 +37,15 @@ impl Ignore {
                 ignore.values.extend(Kind::built_in().map(|kind| canonical(kind, entry).to_lowercase()));
             }
         }
-        ignore
+        Ok(ignore)
     }
 
     /// `value` is canonical. `fingerprint` is called only if the list holds any.
     pub fn covers(&self, kind: Kind, value: &str, fingerprint: &dyn Fn() -> String) -> bool {
         if !self.ranges.is_empty()
-            && let Ok(network) = value.parse().or_else(|_| value.parse::<IpAddr>().map(IpNet::from))
+            && network(value).is_some_and(|network| self.ranges.iter().any(|range| range.contains(&network)))
         {
-            let network: IpNet = network;
-            if self.ranges.iter().any(|range| range.contains(&network)) {
-                return true;
-            }
+            return true;
         }
         if self.values.is_empty() {
             return false;
@@ -53,4 +56,9 @@ impl Ignore {
             kind == Kind::EMAIL && parents.any(|domain| !domain.contains('@') && self.values.contains(domain));
         in_domain || self.values.contains(&value) || (self.has_fingerprints && self.values.contains(&fingerprint()))
     }
+}
+
+/// A range, or an address as a range of one. `::ffff:192.0.2.1` is the IPv4 address that it holds.
+pub(crate) fn network(text: &str) -> Option<IpNet> {
+    text.parse::<IpAddr>().map(|address| address.to_canonical().into()).or_else(|_| text.parse()).ok()
 }

@@ -120,7 +120,7 @@ impl<T> de::Visitor<'_> for Word<T> {
         self.0(text).map_err(E::custom)
     }
 
-    /// YAML 1.1 reads `on` and `off` as booleans.
+    /// Tools that read YAML 1.1 turn `on` and `off` into booleans.
     fn visit_bool<E: de::Error>(self, on: bool) -> Result<T, E> {
         self.visit_str(if on { "on" } else { "off" })
     }

@@ -1,6 +1,7 @@
 //! Matching agent, model, host and tool names.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use wildmatch::WildMatch;
@@ -32,67 +33,79 @@ pub enum Boundary {
 
 /// One way to write a rule's tool pattern.
 pub(crate) struct Spelling {
-    pub pattern: String,
+    glob: WildMatch,
+    /// What comes before the first wildcard.
+    beginning: String,
     /// For an alias of a literal server: that server, and the length of what stands for it in the name.
     server: Option<(String, usize)>,
+    /// The tool's own name with its dots, unless it has wildcards.
+    literal_tool: Option<String>,
     is_alias: bool,
 }
 
 impl Spelling {
     /// `S.T` itself, `mcp__S__T`, `S__T`, `S_T`, and for a restricting rule a literal `T` alone.
     pub fn all(pattern: &str, restricts: bool) -> Vec<Spelling> {
-        let mut spellings = vec![Spelling { pattern: pattern.into(), server: None, is_alias: false }];
+        let mut spellings = vec![Spelling::exact(pattern)];
         let Some((server, tool)) = pattern.split_once('.').filter(|(server, _)| *server != "hosted") else {
             return spellings;
         };
-        let bare = (restricts && !tool.contains(WILDCARDS)).then(String::new);
+        let is_literal = !tool.contains(WILDCARDS);
+        let bare = (restricts && is_literal).then(String::new);
         let prefixes = [format!("mcp__{server}__"), format!("{server}__"), format!("{server}_")];
         spellings.extend(prefixes.into_iter().chain(bare).map(|prefix| Spelling {
-            pattern: format!("{prefix}{}", tool.replace('.', "_")),
             server: (!server.contains(WILDCARDS)).then(|| (server.into(), prefix.len())),
+            literal_tool: is_literal.then(|| tool.into()),
             is_alias: true,
+            ..Spelling::exact(&(prefix + &tool.replace('.', "_")))
         }));
         spellings
     }
 
-    /// The name as the tool gateway would know it, where this spelling tells.
-    fn dotted(&self, name: &str) -> Option<String> {
-        self.server.as_ref().map(|(server, len)| format!("{server}.{}", &name[*len..]))
+    fn exact(pattern: &str) -> Spelling {
+        let beginning = pattern.split(WILDCARDS).next().unwrap_or_default().into();
+        Spelling { glob: WildMatch::new(pattern), beginning, server: None, literal_tool: None, is_alias: false }
+    }
+
+    pub fn matches(&self, name: &str, boundary: Boundary) -> bool {
+        (boundary == Boundary::Proposed || !self.is_alias) && self.glob.matches(name)
+    }
+
+    /// A matching name as the tool gateway would know it, where this spelling tells.
+    pub fn dotted(&self, name: &str) -> Option<String> {
+        let (server, prefix_len) = self.server.as_ref()?;
+        Some(format!("{server}.{}", self.literal_tool.as_deref().unwrap_or(&name[*prefix_len..])))
     }
 }
 
 /// Finds the rules for a tool without trying each: patterns are filed under their literal beginning.
 #[derive(Default)]
 pub(crate) struct ToolIndex {
-    by_prefix: HashMap<String, Vec<(usize, WildMatch, Spelling)>>,
-    prefix_lengths: Vec<usize>,
+    by_beginning: HashMap<String, Vec<(usize, Spelling)>>,
+    lengths: BTreeSet<usize>,
 }
 
 impl ToolIndex {
     pub fn insert(&mut self, rule: usize, spelling: Spelling) {
-        let prefix = spelling.pattern.split(WILDCARDS).next().unwrap_or_default().to_owned();
-        if let Err(position) = self.prefix_lengths.binary_search(&prefix.len()) {
-            self.prefix_lengths.insert(position, prefix.len());
-        }
-        self.by_prefix.entry(prefix).or_default().push((rule, WildMatch::new(&spelling.pattern), spelling));
+        self.lengths.insert(spelling.beginning.len());
+        self.by_beginning.entry(spelling.beginning.clone()).or_default().push((rule, spelling));
     }
 
-    /// The matching rules in order, and the name in its dotted form.
-    pub fn find<'n>(&self, name: &'n str, boundary: Boundary) -> (Vec<usize>, Cow<'n, str>) {
-        let (mut rules, mut dotted) = (Vec::new(), None);
+    /// The matching rules in order, each with the name as that rule spells it, and the name in its dotted form.
+    pub fn find<'n>(&self, name: &'n str, boundary: Boundary) -> (BTreeMap<usize, Cow<'n, str>>, Cow<'n, str>) {
+        let (mut rules, mut dotted) = (BTreeMap::new(), None);
         // Longest first, so that `S__T` is not read as `S_` and `_T`.
-        for prefix in self.prefix_lengths.iter().rev().filter_map(|&len| name.get(..len)) {
-            for (rule, glob, spelling) in self.by_prefix.get(prefix).into_iter().flatten() {
-                if (boundary == Boundary::Proposed || !spelling.is_alias) && glob.matches(name) {
-                    rules.push(*rule);
-                    dotted = dotted.or_else(|| spelling.dotted(name));
-                }
+        for filed in self.lengths.iter().rev().filter_map(|&len| self.by_beginning.get(name.get(..len)?)) {
+            let matching = filed.iter().filter(|(_, spelling)| spelling.matches(name, boundary));
+            for (rule, spelling) in matching.clone() {
+                rules.entry(*rule).or_insert_with(|| spelling.dotted(name).map_or(Cow::Borrowed(name), Cow::Owned));
             }
+            // The least of several, so that the order of rules means nothing.
+            dotted = dotted.or_else(|| matching.filter_map(|(_, spelling)| spelling.dotted(name)).min());
         }
-        rules.sort_unstable();
-        rules.dedup();
         let by_convention = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__"));
+        let by_convention = by_convention.filter(|_| boundary == Boundary::Proposed);
         let by_convention = by_convention.map(|(server, tool)| format!("{server}.{tool}"));
-        (rules, by_convention.or(dotted).map_or(Cow::Borrowed(name), Cow::Owned))
+        (rules, dotted.or(by_convention).map_or(Cow::Borrowed(name), Cow::Owned))
     }
 }

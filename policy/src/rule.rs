@@ -6,7 +6,7 @@ use cordon_redaction::KindSet;
 
 use crate::condition::Condition;
 use crate::ignore::Ignore;
-use crate::names::Globs;
+use crate::names::{Globs, Spelling};
 use crate::{Action, ApprovalTerms, Facts};
 
 /// The policy that a rule comes from.
@@ -37,7 +37,7 @@ pub(crate) enum Subject {
 
 pub(crate) struct ToolSubject {
     pub patterns: Vec<String>,
-    pub except: Globs,
+    pub except: Vec<Spelling>,
     pub reveal: Option<KindSet>,
 }
 

@@ -164,9 +164,11 @@ impl Rulebook {
     pub fn decide_tool<'a>(&'a self, facts: &Facts<'a>, boundary: Boundary) -> ToolVerdict<'a> {
         let (candidates, name) = self.tool_index.find(facts.tool, boundary);
         let (mut verdict, mut granted, mut reveal, mut reveal_granted) = (Verdict::default(), false, None, false);
-        for rule in candidates.into_iter().map(|index| &self.tools[index]) {
+        for (index, as_in_rule) in candidates {
+            let rule = &self.tools[index];
             let Subject::Tool(tool) = &rule.subject else { continue };
-            let holds = if tool.except.matches(facts.tool) { Holds::No } else { rule.holds(facts) };
+            let is_excepted = tool.except.iter().any(|spelling| spelling.matches(facts.tool, boundary));
+            let holds = if is_excepted { Holds::No } else { rule.holds(&Facts { tool: &as_in_rule, ..*facts }) };
             if holds == Holds::No {
                 continue;
             }
