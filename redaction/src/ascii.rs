@@ -33,10 +33,12 @@ impl ByteSet {
         ByteSet(set)
     }
 
+    #[inline]
     pub fn has(&self, byte: u8) -> bool {
         self.0[usize::from(byte)]
     }
 
+    #[inline]
     pub fn has_all(&self, text: &str) -> bool {
         text.bytes().all(|byte| self.has(byte))
     }

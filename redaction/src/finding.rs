@@ -37,6 +37,7 @@ pub struct Scan {
 }
 
 impl Scan {
+    #[inline]
     pub fn clear(&mut self) {
         self.findings.clear();
         self.hidden.clear();

@@ -38,8 +38,9 @@ impl Scanner {
     }
 
     /// Clears `scan` and fills it with what `text` holds.
+    #[inline]
     pub fn scan(&self, text: &str, context: Context<'_>, scan: &mut Scan) {
-        self.scan_from(text, 0, context, scan);
+        if detect::is_plainly_empty(text, context) { scan.clear() } else { self.scan_from(text, 0, context, scan) }
     }
 
     /// Scans `text[from..]`. What comes before is context, already normalised.

@@ -131,7 +131,8 @@ impl Cue {
     }
 
     fn ends(&self, window: &str) -> bool {
-        let mut near = words_backwards(window).take(self.reach).take_while(|word| self.words.has(word) || !OTHER_NUMBER.has(word));
+        let mut near =
+            words_backwards(window).take(self.reach).take_while(|word| self.words.has(word) || !OTHER_NUMBER.has(word));
         let after_escape =
             |word: &str| word.starts_with(['n', 't']) && window.contains('\\') && self.words.has(&word[1..]);
         near.any(|word| self.words.has(word) || after_escape(word))

@@ -88,13 +88,20 @@ fn is_version(text: &Text<'_>, address: Ipv4Addr, start: usize, end: usize) -> b
     let is_other = small && (is_heading(text, start, end) || is_object_id(text, address, start));
     let last_word_in = |words: &Words| words_backwards(lead_in(text, start)).next().is_some_and(|word| words.has(word));
     // A looser cue would hide the address in `build failed: 203.0.113.7`.
-    let is_named = if small { NAMES_A_VERSION.precedes(text, start) } else { last_word_in(&NAMES_A_VERSION.words) && is_labelled(text, start) };
+    // At the start of a line, the word before is a column's heading.
+    let is_named = if small && text.before(start, 1) != b'\n' {
+        NAMES_A_VERSION.precedes(text, start)
+    } else {
+        last_word_in(&NAMES_A_VERSION.words) && is_labelled(text, start)
+    };
     (by_punctuation || has_suffix || is_other || is_named) && !last_word_in(&NAMES_AN_ADDRESS)
 }
 
 /// Whether the last word before `start` is on its line, with no other number between.
 fn is_labelled(text: &Text<'_>, start: usize) -> bool {
-    lead_in(text, start).trim_end_matches([' ', '\t', '.', ':', '=', '"', '\'']).ends_with(|c: char| c.is_ascii_alphabetic())
+    lead_in(text, start)
+        .trim_end_matches([' ', '\t', '.', ':', '=', '"', '\''])
+        .ends_with(|c: char| c.is_ascii_alphabetic())
 }
 
 /// `8.1.2.2. Connection headers` at the start of a line or a comment.
@@ -138,9 +145,13 @@ pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
         let address: Ipv6Addr = spelt.parse().ok()?;
         let end = start + spelt.len();
         // `rust_2021::*`
-        let is_module = spelt.ends_with("::") && (text.before(start, 1) == b'_' || matches!(text.at(end), b'*' | b'{' | b'<'));
-        (!IDENTIFIER.has(text.at(end)) && !is_module && reads_as_address(spelt) && identifies_a_machine(address.to_canonical()))
-            .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, 0.95))
+        let is_module =
+            spelt.ends_with("::") && (text.before(start, 1) == b'_' || matches!(text.at(end), b'*' | b'{' | b'<'));
+        (!IDENTIFIER.has(text.at(end))
+            && !is_module
+            && reads_as_address(spelt)
+            && identifies_a_machine(address.to_canonical()))
+        .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, 0.95))
     })
 }
 

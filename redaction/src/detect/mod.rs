@@ -20,10 +20,10 @@ pub(crate) use credential::end_of_overlong;
 pub(crate) use email::is_letter;
 pub(crate) use text::{LOOK_BEHIND, MAX_LEAD, Text};
 
-use self::credential::{assignment, authorization, aws_secret, jwt, private_key, url_password, vendor};
+use self::credential::{assignment, authorization, aws_secret, jwt, private_key, stated, url_password, vendor};
 use self::number::Number;
 use self::triggers::Triggers;
-use crate::{Finding, Kind, KindSet};
+use crate::{Context, Finding, Kind, KindSet};
 
 /// What one detector saw, in offsets of the view.
 pub(crate) struct Match {
@@ -81,7 +81,10 @@ enum Detector {
     Jwt,
     Phone,
     PrivateKey,
+    StatedPassword,
+    StatedToken,
     UrlPassword,
+    UserOption,
     VendorByMark,
     Vendor,
 }
@@ -94,12 +97,15 @@ struct Dispatch<'a, V> {
     resume: [usize; Detector::Vendor as usize + 1],
 }
 
+/// Whether a glance shows that a whole text holds nothing.
+#[inline(always)]
+pub(crate) fn is_plainly_empty(text: &str, context: Context<'_>) -> bool {
+    triggers::has_none(text) && !context.key.is_some_and(assignment::key_may_tell)
+}
+
 /// Runs the detectors of `kinds` over the text from `from` on. What lies before is context.
 #[inline]
 pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, verdicts: &mut V) {
-    if !V::MAY_GO_ON && triggers::has_none(text.bytes()) && !text.context.key.is_some_and(assignment::key_may_tell) {
-        return;
-    }
     let mut dispatch = Dispatch { text, kinds, verdicts, resume: Default::default() };
     if from == 0 {
         dispatch.ask(Detector::Assignment, 0, |text, _| assignment::under_key(text));
@@ -120,10 +126,15 @@ impl<V: Verdicts> Dispatch<'_, V> {
             self.ask(Detector::Vendor, at, vendor::find);
             self.ask(Detector::Jwt, at, jwt::find);
             self.ask(Detector::AwsSecret, at, aws_secret::find);
+            self.ask(Detector::StatedToken, at, stated::token);
             self.note_if_undecided(at);
         }
         for at in triggers.numbers {
             self.on_number(at);
+            self.note_if_undecided(at);
+        }
+        for at in triggers.passwords {
+            self.ask(Detector::StatedPassword, at, stated::password);
             self.note_if_undecided(at);
         }
         for at in triggers.check_digits {
@@ -138,10 +149,11 @@ impl<V: Verdicts> Dispatch<'_, V> {
             b':' => {
                 self.ask(Detector::Assignment, at, assignment::find);
                 match self.text.at(at + 1) {
-                    b' ' => {}
+                    b' ' | b'\n' | b'"' => {}
                     b'/' => self.ask(Detector::UrlPassword, at, url_password::find),
                     _ => {
                         self.ask(Detector::VendorByMark, at, vendor::find);
+                        self.ask(Detector::UserOption, at, stated::after_user_option);
                         self.ask_for(Kind::IP_ADDRESS, Detector::Ipv6, at, ip::find_v6);
                     }
                 }

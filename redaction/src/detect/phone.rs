@@ -216,5 +216,12 @@ fn is_cued(text: &Text<'_>, start: usize, reading: &Reading<'_>) -> bool {
         [len] => (9..=12).contains(len) && text.at(reading.start) != b'1' && text.behind(start, 3) != " = ",
         lengths => lengths[1..].iter().all(|&len| len >= 2),
     };
-    NAMES_A_PHONE.precedes(text, start) || written_as_phone && SUGGESTS_A_CALL.precedes(text, start)
+    NAMES_A_PHONE.precedes(text, start)
+        || written_as_phone && (SUGGESTS_A_CALL.precedes(text, start) || is_offered(text, start))
+}
+
+/// Alone, `number` and `text` say nothing.
+fn is_offered(text: &Text<'_>, start: usize) -> bool {
+    let before = text.behind(start, 20);
+    ["y number is ", "our number is ", "ext me at ", "ext me on "].iter().any(|phrase| before.ends_with(phrase))
 }

@@ -3,14 +3,14 @@
 
 use wide::i8x16;
 
-use crate::ascii::{ByteSet, DIGIT};
+use crate::ascii::ByteSet;
 
 const BLOCK: usize = 64;
 const LANES: usize = 16;
 const MIN_TOKEN_LEN: usize = 16;
 
-/// Every trigger but a token needs one of these.
-static TELLING: ByteSet = DIGIT.and("@:=~B");
+/// Every trigger but a token needs a byte beyond these, and so does all that the view changes.
+static PLAIN: ByteSet = ByteSet::of("abcdefghijklmnopqrstuvxyzACDEFGHIJKLMNOPQRSTUVXYZ _-./,!?'\n");
 
 /// Where to look in one block.
 pub(super) struct Triggers {
@@ -22,6 +22,8 @@ pub(super) struct Triggers {
     pub numbers: Positions,
     /// The digits of words that start with two letters and two digits.
     pub check_digits: Positions,
+    /// The last of three letters that are each `s` or `w`, as in `password`.
+    pub passwords: Positions,
 }
 
 /// Offsets into the text, in order.
@@ -49,6 +51,7 @@ struct Classes {
     token: u64,
     mark: u64,
     backslash: u64,
+    s_or_w: u64,
 }
 
 impl Classes {
@@ -67,6 +70,7 @@ impl Classes {
         self.token |= bits(letter | within(bytes, b'-', b'9') | is(b'_') | is(b'+'));
         self.mark |= bits(is(b'@') | is(b':') | is(b'=') | is(b'~') | is(b'B'));
         self.backslash |= bits(is(b'\\'));
+        self.s_or_w |= bits((bytes | splat(0x24)).simd_eq(splat(b'w')));
     }
 
     /// The classes of the block at `at`. If the text may go on, what is missing could be digits.
@@ -85,7 +89,8 @@ impl Classes {
             classes.add(lanes, 0, index * LANES);
         }
         if !tail.is_empty() {
-            let padded = || std::array::from_fn(|lane| *bytes.get((lane + bytes.len()).wrapping_sub(LANES)).unwrap_or(&0));
+            let padded =
+                || std::array::from_fn(|lane| *bytes.get((lane + bytes.len()).wrapping_sub(LANES)).unwrap_or(&0));
             classes.add(&bytes.last_chunk().copied().unwrap_or_else(padded), LANES - tail.len(), whole.len() * LANES);
         }
         if may_go_on {
@@ -98,8 +103,8 @@ impl Classes {
 
 /// Most strings of a request are a short word, such as a role or a type.
 #[inline(always)]
-pub(super) fn has_none(whole_text: &[u8]) -> bool {
-    whole_text.len() < MIN_TOKEN_LEN && !whole_text.iter().any(|&byte| TELLING.has(byte))
+pub(super) fn has_none(whole_text: &str) -> bool {
+    whole_text.len() < MIN_TOKEN_LEN && PLAIN.has_all(whole_text)
 }
 
 /// Calls `visit` for each block of `bytes[from..]` that has a trigger.
@@ -110,6 +115,7 @@ pub(super) fn for_each(bytes: &[u8], from: usize, may_go_on: bool, mut visit: im
     let mut wanted = u64::MAX << (from - base);
     let mut block = Classes::of(bytes, base, may_go_on);
     let (mut carried_alnum, mut carried_escape, mut carried_first, mut carried_second) = (0, 0, 0, 0);
+    let mut carried_s = 0;
     while base < bytes.len() {
         let next = Classes::of(bytes, base + BLOCK, may_go_on);
         let alnum = block.letter | block.digit;
@@ -122,7 +128,9 @@ pub(super) fn for_each(bytes: &[u8], from: usize, may_go_on: bool, mut visit: im
 
         let marks = block.mark & (!block.letter | word_start);
         let tokens = word_start & starts_of_long_runs(block.token, next.token);
-        if marks | tokens | block.digit != 0 {
+        let passwords = block.s_or_w & (block.s_or_w << 1 | carried_s >> 1) & (block.s_or_w << 2 | carried_s);
+        carried_s = block.s_or_w >> 62;
+        if marks | tokens | passwords | block.digit != 0 {
             let digits = u128::from(next.digit) << BLOCK | u128::from(block.digit);
             let digit_in_four = [1, 2].iter().fold(digits, |any, by| any | any >> by);
             let numbers = word_start & block.digit & (digit_in_four >> 1 & digit_in_four >> 6) as u64;
@@ -134,6 +142,7 @@ pub(super) fn for_each(bytes: &[u8], from: usize, may_go_on: bool, mut visit: im
                 tokens: positions(tokens),
                 numbers: positions(numbers),
                 check_digits: positions(check_digits),
+                passwords: positions(passwords),
             });
         }
         (block, wanted) = (next, u64::MAX);

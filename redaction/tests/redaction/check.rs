@@ -42,9 +42,10 @@ pub fn finding_in_stand_ins(text: &str, context: Context<'_>) -> Option<String> 
         let replaced = replace(text, &first, |kind, _| stand_in(&format!("{kind:?}")));
         let spellings: Vec<_> = Kind::built_in().map(|kind| stand_in(&format!("{kind:?}"))).collect();
         let spans = || spellings.iter().flat_map(|spelling| occurrences(&replaced, spelling));
-        let again = scan(&replaced, context).findings.into_iter().find(|finding| {
-            spans().any(|span| span.start < finding.span.end && finding.span.start < span.end)
-        })?;
+        let again = scan(&replaced, context)
+            .findings
+            .into_iter()
+            .find(|finding| spans().any(|span| span.start < finding.span.end && finding.span.start < span.end))?;
         Some(format!("{:?} found again in {replaced:?}", &replaced[again.span]))
     })
 }

@@ -55,6 +55,7 @@ fn passwords_in_urls() {
         "postgres://app:«PASSWORD ‹b62 12›»@db.example.test:5432/app",
         "redis://:«PASSWORD ‹b62 12›»@«IP_ADDRESS 10.0.0.5»:6379",
         "amqp://app:«PASSWORD p@ss‹b62 6›»@broker.example.test/",
+        "https://«API_KEY ‹hex 40›»@git.example.test/a.git",
         "postgres://app:${DB_PASSWORD}@db.example.test/app",
         "postgres://user:password@localhost/app",
         "http://localhost:3000/u?email=«EMAIL ana@example.test»",
@@ -74,6 +75,9 @@ fn named_assignments() {
         "Server=db;User Id=app;Password=«PASSWORD ‹b62 12›»;Encrypt=true",
         "https://example.test/?access_token=«PASSWORD ‹b62 30›»&page=2",
         "passphrase: '«PASSWORD correct horse battery staple»'",
+        "user: app\npassword: «PASSWORD swordfish»\n",
+        "- name: DB_PASSWORD\n  value: «PASSWORD ‹b62 12›»\n- name: DB_HOST\n  value: db1x2y3z4",
+        r#"<add key="ApiKey" value="«PASSWORD ‹hex 32›»"/>"#,
         "mysql --password=«PASSWORD ‹b62 12›» app",
         r#"const TOKEN: &str = "«PASSWORD ‹b62 30›»";"#,
         "export OPENAI_API_KEY=«API_KEY sk-‹b62 48›»",
@@ -81,6 +85,25 @@ fn named_assignments() {
     check(PROMPT, filled(&rows));
     check(under("password"), filled(&["«PASSWORD ‹letter 8›»", "changeme", "${DB_PASSWORD}", ""]));
     check(under("next_page_token"), filled(&["‹b62 30›"]));
+}
+
+#[test]
+fn secrets_stated_without_an_operator() {
+    let rows = [
+        "My password is «PASSWORD Tr0ub4dor&3», and my user is bo",
+        "The password for admin is '«PASSWORD hunter2»'.",
+        "Log in with password «PASSWORD @*H7‹letter 7›»; then wait",
+        "the API key is «PASSWORD ‹hex 32›».",
+        "tool --password «PASSWORD swordfish» --token «PASSWORD ‹b62 24›» run",
+        "<password>«PASSWORD swordfish»</password><apiKey>«PASSWORD ‹hex 32›»</apiKey>",
+        "curl -u admin:«PASSWORD ‹b62 10›7» example.test",
+        "The password is incorrect. A password must have 8 characters.",
+        "The password is base64-encoded, the password is SHA256 hashed, see password (RFC8265).",
+        "Use the --password option, or --password PASSWORD, or --password --verbose",
+        "docker run -u 1000:1000 --user www:www app",
+        "the public key is ‹hex 32› and the next token is parse_expression_list2",
+    ];
+    check(PROMPT, filled(&rows));
 }
 
 #[test]
@@ -111,6 +134,8 @@ fn references_code_and_dummies_stay() {
             "if password == other: pass",
             "max_tokens=4096, sort_key=created_at",
             "password: ********",
+            "password: varchar\npassword: userpassword\npassword: optional\npassword: changed",
+            "E_CANNOT_BE_KEY = 0x8004101f, PAD: VIRTUAL_KEY = 22528u16; TypeToken: D3D10_RETURN_TYPE,",
             "password=[REDACTED:PASSWORD]",
             "password=<EMAIL_1>",
             "token: &lt;EMAIL_1&gt;",

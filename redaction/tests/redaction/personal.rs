@@ -68,6 +68,7 @@ fn phones() {
             "tel. «PHONE 510 070 906»",
             "Phone ................................................................ «PHONE 2025550143»",
             "You can reach me at «PHONE 202 555 0143» today",
+            "My number is «PHONE 2025550143». Text me at «PHONE 202 555 0143»",
             "order 2025550143",
             "call on 2026-01-05 at 12:30",
             "IORING_USE_REGISTERED_RING = 2147483648,",
@@ -92,6 +93,7 @@ fn ip_addresses() {
             "«IP_ADDRESS 2001:0db8:85a3:0000:0000:8a2e:0370:7334».",
             "«IP_ADDRESS ::ffff:203.0.113.7»",
             "build failed: «IP_ADDRESS 203.0.113.7», version 120.0.60.9",
+            "Peer     Version\n«IP_ADDRESS 1.1.1.1»  4",
             "Loader Version:          1.2.3.4",
             "Software Version.......................................................... 3.2.2.42",
             "Chrome/120.0.0.0 and pkg==1.2.3.4",
@@ -132,7 +134,8 @@ fn ordinary_text_stays() {
 #[test]
 fn disguised_values_are_read_as_plain_ones() {
     let hidden = in_tag_characters("ana@example.test");
-    for spelling in ["ａｎａ＠ｅｘａｍｐｌｅ．ｔｅｓｔ", "an\u{200B}a@exam\u{200D}\u{202E}ple.test", &hidden] {
+    for spelling in ["ａｎａ＠ｅｘａｍｐｌｅ．ｔｅｓｔ", "an\u{200B}a@exam\u{200D}\u{202E}ple.test", &hidden]
+    {
         let text = format!("to {spelling} now");
         check(PROMPT, [format!("to «EMAIL {spelling}» now")]);
         assert_eq!(scan(&text, PROMPT).findings[0].value(&text), "ana@example.test");

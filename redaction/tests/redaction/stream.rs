@@ -17,7 +17,7 @@ const FRAGMENTS: &str = "ana@example.test|józef@przykład.pl|a@b|4242 4242 4242
     DE89 3704 0044 0532 0130 00|BE68539007547034|+1 202 555 0143|(202) 555-0143|020 7946 0958|510 070 906|2025550143|\
     10.0.0.5|8.8.8.8|2001:db8::1|::ffff:203.0.113.7|‹jwt›|‹b62 12›|‹b64 40›|‹hex 4›|‹digit 1›|‹digit 4›|password|\
     password=|password: \"|api_key = '|token:|Authorization: |Bearer |Basic |postgres://app:|@db.example.test|phone |\
-    call |card |version |ext|the|Good|x|e|ａ|＠|４|ﬁ|é|漢|\u{200B}|\u{301}|\u{1F3F4}|\u{E0067}|\u{E0062}|[REDACTED:JWT]";
+    password is |--password |token |-u a:|name: password value: |call |card |version |ext|the|Good|x|e|ａ|＠|４|ﬁ|é|漢|\u{200B}|\u{301}|\u{1F3F4}|\u{E0067}|\u{E0062}|[REDACTED:JWT]";
 const GLUE: &str = " | | | | ||||\n|\\n|, |. |.|-|_|:|=|/|\"|'|(|)|<|>|&|;|+|@|~|\\";
 
 fn random_text(rng: &mut Rng) -> String {
@@ -97,6 +97,26 @@ fn text_that_can_become_nothing_is_let_through_at_once() {
         ("See https://example.test/?q=", "See "),
     ] {
         assert_eq!(HoldBack::default().push(&scanner(), REPLY, piece).text, released);
+    }
+}
+
+#[test]
+fn ordinary_prose_is_delayed_by_at_most_one_word() {
+    const WORDS: &str = "the a I Good morning, well. it's password token key is Basic Because call phone card version \
+        Note: e.g. (see below) 3 10 2026 well-known and/or \"quoted\" **bold** café Привет answer: 50% $5 & < 1.";
+    let words: Vec<_> = WORDS.split(' ').collect();
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        // Numbers in a row could be the groups of one value.
+        let mut prose: Vec<_> = (0..30).map(|_| *rng.choice(&words).unwrap()).collect();
+        prose.dedup_by(|a, b| [a, b].iter().all(|word| word.contains(|c: char| c.is_ascii_digit())));
+        let (text, mut hold_back, mut held) = (prose.join(" "), HoldBack::default(), String::new());
+        for piece in random_pieces(&text, &mut rng) {
+            held += piece;
+            held.drain(..hold_back.push(&scanner(), REPLY, piece).text.len());
+            let finished_words = held.matches(' ').count();
+            assert!(finished_words <= 1, "seed {seed}: {held:?} is held back");
+        }
     }
 }
 

@@ -47,7 +47,8 @@ fn every_shape_is_found_whole_even_in_a_reply() {
 #[test]
 fn a_shape_is_found_whatever_its_characters_and_neighbours() {
     let mut rng = Rng::with_seed(3);
-    let neighbours = [("", ""), ("\"", "\","), ("a\\n", "\\n"), ("X=", "\n"), ("(`", "`)"), ("密钥", "。"), ("?k=", "&a=1")];
+    let neighbours =
+        [("", ""), ("\"", "\","), ("a\\n", "\\n"), ("X=", "\n"), ("(`", "`)"), ("密钥", "。"), ("?k=", "&a=1")];
     for shape in shapes() {
         for (before, after) in neighbours.iter().cycle().take(70) {
             let key = fill(shape, &mut rng);

@@ -7,14 +7,30 @@ use super::literal::{self, UNQUOTED};
 use super::name::{self, NUMBERING, Names};
 use crate::Kind;
 use crate::ascii::{BASE64, BLANK, ByteSet, DIGIT, IDENTIFIER, LOWER};
+use crate::detect::cue::Words;
 use crate::detect::{Match, Text, is_letter};
 
 /// As much of a value as decides whether it is a secret.
 const HEAD_LEN: usize = 128;
 
-static NAME: ByteSet = IDENTIFIER.and("-");
+pub(super) static NAME: ByteSet = IDENTIFIER.and("-");
 static AFTER_NAME: ByteSet = ByteSet::of(" \t\"'`\\]*");
 static ONE_LINE: ByteSet = ByteSet::of("\r\n").complement();
+static IN_PAIR: ByteSet = ByteSet::of(" \t\r\n\"',:=\\");
+static NAMES_A_NAME: Words = Words::of(&["key", "name"]);
+static TYPES_AND_STATES: Words = Words::of(&[
+    "boolean",
+    "bytearray",
+    "correct",
+    "failure",
+    "missing",
+    "number",
+    "object",
+    "present",
+    "success",
+    "unknown",
+    "varchar",
+]);
 
 struct Value {
     /// The value, or its head.
@@ -40,11 +56,12 @@ pub(in crate::detect) fn find(text: &Text<'_>, operator: usize) -> Option<Match>
 
 #[inline(never)]
 fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
-    let name = text.slice(text.after_escape(text.run_back(name_end, name::MAX_LEN, &NAME))..name_end);
+    let name = name_before(text, name_end);
     // `"AWS::ApiGateway::ApiKey": …` names a type.
     if text.at(operator) == b':' && text.behind(name_end - name.len(), 2) == "::" {
         return None;
     }
+    let name = paired_name(text, name, name_end).unwrap_or(name);
     let names = name::classify(name).filter(|&names| is_wanted(text, names))?;
     let start = after_operator(text, operator)?;
     let quote = opening_quote(text, start);
@@ -57,8 +74,41 @@ fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
             let span = unquoted(text, start);
             let is_argument = matches!(text.at(span.end), b',' | b')') && LOWER.occurs_in(name);
             let is_setting = text.at(operator) == b'=' && start == operator + 1 && !is_argument;
-            Value { span, spelling: if is_setting { Spelling::Setting } else { Spelling::Bare } }
+            let is_literal = is_setting || text.at(operator) == b':' && is_lone_word(text, &span);
+            Value { span, spelling: if is_literal { Spelling::Setting } else { Spelling::Bare } }
         }
+    };
+    judge(text, names, value)
+}
+
+pub(super) fn name_before<'a>(text: &Text<'a>, end: usize) -> &'a str {
+    text.slice(text.after_escape(text.run_back(end, name::MAX_LEN, &NAME))..end)
+}
+
+/// The `DB_PASSWORD` in `name: DB_PASSWORD, value: …`, as manifests list their settings.
+fn paired_name<'a>(text: &Text<'a>, label: &str, label_end: usize) -> Option<&'a str> {
+    let end = label.eq_ignore_ascii_case("value").then(|| text.run_back(label_end - label.len(), 48, &IN_PAIR))?;
+    let name = name_before(text, end);
+    let first_label = name_before(text, text.run_back(end - name.len(), 8, &IN_PAIR));
+    NAMES_A_NAME.has(first_label).then_some(name)
+}
+
+/// In YAML a lower-case word that ends its line is a literal, unless it is a type, a state or the name again.
+fn is_lone_word(text: &Text<'_>, span: &Range<usize>) -> bool {
+    let word = text.slice(span.clone());
+    word.len() >= 6
+        && LOWER.has_all(word)
+        && matches!(text.at(span.end), b'\n' | b'\r' | 0)
+        && !TYPES_AND_STATES.has(word)
+        && !word.ends_with("ed")
+        && !word.contains("pass")
+}
+
+/// The literal at `start`, which only an option or a tag could have put there.
+pub(super) fn literal_at(text: &Text<'_>, names: Names, start: usize) -> Option<Match> {
+    let value = match opening_quote(text, start) {
+        Some(quote) => quoted(text, quote),
+        None => Value { span: unquoted(text, start), spelling: Spelling::Setting },
     };
     judge(text, names, value)
 }
@@ -105,7 +155,7 @@ fn after_operator(text: &Text<'_>, operator: usize) -> Option<usize> {
 }
 
 /// A quote, with the backslash that escapes it inside another string.
-fn opening_quote(text: &Text<'_>, at: usize) -> Option<Range<usize>> {
+pub(super) fn opening_quote(text: &Text<'_>, at: usize) -> Option<Range<usize>> {
     let (start, quote) = match text.at(at) {
         b'\\' => (at, at + 1),
         b'b' | b'r' | b'f' | b'u' => (at + 1, at + 1),
@@ -128,7 +178,7 @@ fn quoted(text: &Text<'_>, quote: Range<usize>) -> Value {
 }
 
 /// Up to white space, the next setting or the next tag, less closing punctuation.
-fn unquoted(text: &Text<'_>, start: usize) -> Range<usize> {
+pub(super) fn unquoted(text: &Text<'_>, start: usize) -> Range<usize> {
     let mut end = start;
     while end - start < HEAD_LEN {
         let c = text.char_at(end);
@@ -162,15 +212,19 @@ fn judge(text: &Text<'_>, names: Names, Value { span, spelling }: Value) -> Opti
     let is_secret = match names {
         _ if text.context.model_written && !is_cloud_key => false,
         Names::Password => is_password(text, value, span.end, spelling),
-        _ if spelling == Spelling::Bare && literal::is_type_name(value) => false,
+        _ if spelling == Spelling::Bare && (literal::is_type_name(value) || literal::is_constant(value)) => false,
         _ => value.len() >= 8 && (is_cloud_key || !literal::is_location(value)) && literal::is_generated(value),
     };
     if !is_secret || literal::is_stand_in(value) {
         return None;
     }
-    let end = span.start + value.len();
-    let end = if span.len() >= HEAD_LEN { text.run(end, usize::MAX, &UNQUOTED) } else { end };
-    Some(Match::by_context(if is_cloud_key { Kind::API_KEY } else { Kind::PASSWORD }, span.start..end, 0.8))
+    Some(Match::by_context(if is_cloud_key { Kind::API_KEY } else { Kind::PASSWORD }, whole(text, span), 0.8))
+}
+
+/// All of the value that `head` begins.
+pub(super) fn whole(text: &Text<'_>, head: Range<usize>) -> Range<usize> {
+    let end = head.start + text.slice(head.clone()).len();
+    head.start..if head.len() >= HEAD_LEN { text.run(end, usize::MAX, &UNQUOTED) } else { end }
 }
 
 fn is_password(text: &Text<'_>, value: &str, end: usize, spelling: Spelling) -> bool {

@@ -31,7 +31,8 @@ fn read(text: &Text<'_>, start: usize) -> Option<Match> {
 }
 
 fn follows_id(text: &Text<'_>, start: usize) -> bool {
-    text.behind(start, REACH).as_bytes().windows(ID_LEN).any(|id| {
-        matches!(id, [b'A', b'K' | b'S', b'I', b'A', rest @ ..] if rest.iter().all(|&byte| ID.has(byte)))
-    })
+    text.behind(start, REACH)
+        .as_bytes()
+        .windows(ID_LEN)
+        .any(|id| matches!(id, [b'A', b'K' | b'S', b'I', b'A', rest @ ..] if rest.iter().all(|&byte| ID.has(byte))))
 }

@@ -196,6 +196,14 @@ pub(super) fn is_type_name(value: &str) -> bool {
         && !is_random(value)
 }
 
+/// `D3D10_RETURN_TYPE`, `0x8004101f` or `22528u16`.
+pub(super) fn is_constant(value: &str) -> bool {
+    let is_name = value.contains('_') && IDENTIFIER.has_all(value) && !LOWER.occurs_in(value) && !is_random(value);
+    let is_hex = value.strip_prefix("0x").is_some_and(|digits| digits.len() <= 16 && HEX.has_all(digits));
+    let suffix = value.trim_start_matches(|c: char| c.is_ascii_digit());
+    is_name || is_hex || suffix.starts_with(['u', 'i']) && matches!(&suffix[1..], "8" | "16" | "32" | "64" | "size")
+}
+
 /// Whether a machine could have made this, as opposed to a person naming something.
 pub(super) fn is_generated(value: &str) -> bool {
     let digits = DIGIT.count(value);

@@ -8,6 +8,7 @@ mod literal;
 mod name;
 pub(super) mod private_key;
 mod shapes;
+pub(super) mod stated;
 pub(super) mod url_password;
 pub(super) mod vendor;
 

@@ -129,7 +129,8 @@ pub(super) static SHAPES: &[Shape] = &[
 static CAPITALS: ByteSet = UPPER.and("0123456789");
 static DOTTED: ByteSet = BASE64_URL.and(".");
 static ENTRA: ByteSet = DOTTED.and("~");
-static CRATES_IO: Cue = Cue { words: Words::of(&["cargo", "crates", "key", "login", "token"]), fragments: &[], reach: 6 };
+static CRATES_IO: Cue =
+    Cue { words: Words::of(&["cargo", "crates", "key", "login", "token"]), fragments: &[], reach: 6 };
 
 pub(super) struct Shape {
     pub prefixes: &'static [&'static str],

@@ -2,7 +2,7 @@
 
 use super::literal;
 use crate::Kind;
-use crate::ascii::ByteSet;
+use crate::ascii::{ALNUM, ByteSet};
 use crate::detect::{Match, Text};
 
 /// Package registries hand out very long tokens as passwords.
@@ -15,7 +15,19 @@ static AUTHORITY: ByteSet = ByteSet::of(" \t\r\n\"`/\\").complement();
 #[inline]
 pub(in crate::detect) fn find(text: &Text<'_>, colon: usize) -> Option<Match> {
     let user = text.skip(colon, "://")?;
-    let start = text.skip(text.run(user, 128, &USER), ":")?;
+    let user_end = text.run(user, 128, &USER);
+    let after_user = || password(text, text.skip(user_end, ":")?);
+    after_user().or_else(|| token_as_user(text, user, text.slice(user..user_end)))
+}
+
+/// `https://token@host`, as Git remotes hold it.
+fn token_as_user(text: &Text<'_>, start: usize, authority: &str) -> Option<Match> {
+    let len = authority.bytes().position(|byte| !ALNUM.has(byte))?;
+    (len >= 24 && text.at(start + len) == b'@' && literal::is_random(&authority[..len]))
+        .then(|| Match::by_context(Kind::API_KEY, start..start + len, 0.85))
+}
+
+fn password(text: &Text<'_>, start: usize) -> Option<Match> {
     let authority = text.slice(start..text.run(start, MAX_PASSWORD_LEN, &AUTHORITY));
     // An unescaped `@` belongs to the password, unless it comes after the end of a quoted or listed URL.
     let first = authority.find('@')?;

@@ -1,0 +1,96 @@
+//! A secret that follows its name with no operator: in a sentence, after an option, or between tags.
+//!
+//! A model's reply is passed over, as it is for assignments.
+
+use super::assignment::{NAME, literal_at, name_before, opening_quote, unquoted, whole};
+use super::literal;
+use super::name::{self, Names};
+use crate::Kind;
+use crate::ascii::{ALPHA, ByteSet, DIGIT, LOWER, TOKEN};
+use crate::detect::cue::Words;
+use crate::detect::{Match, Text};
+
+/// As much of a token as decides whether it is one.
+const HEAD_LEN: usize = 64;
+
+static USER: ByteSet = NAME.and(".@");
+static SYMBOL: ByteSet = ByteSet::of("!@#$%^&*+?");
+/// Terms with a digit that describe a password, as in `the password is base64-encoded`.
+static TERMS: Words = Words::of(&[
+    "aes", "argon", "base", "bit", "bits", "byte*", "char*", "digit*", "iso", "latin", "md", "oauth", "pbkdf", "pkcs",
+    "rfc", "sha", "uint", "utf",
+]);
+static ABOUT_AN_OPTION: Words =
+    Words::of(&["argument*", "flag*", "instead", "option*", "parameter*", "switch", "with"]);
+
+/// `at` may be the `w` of `password`.
+pub(in crate::detect) fn password(text: &Text<'_>, at: usize) -> Option<Match> {
+    if text.context.model_written || !text.behind(at, 4).eq_ignore_ascii_case("pass") {
+        return None;
+    }
+    let end = ["word", "wort", "wd"].iter().find_map(|rest| text.skip_any_case(at, rest))?;
+    let name = name_before(text, end);
+    match text.at(end) {
+        b'>' if text.before(end, name.len() + 1) == b'<' => {
+            literal_at(text, Names::Password, end + 1).filter(|found| text.skip(found.span.end, "</").is_some())
+        }
+        b' ' if name.starts_with("--") => literal_at(text, Names::Password, end + 1).filter(|found| {
+            let value = text.slice(found.span.clone());
+            value.len() >= 6 && !value.starts_with('-') && !ABOUT_AN_OPTION.has(value) && !name.starts_with("--no-")
+        }),
+        b' ' => in_sentence(text, end + 1),
+        _ => None,
+    }
+}
+
+/// Any word can follow, so only one with letters and digits counts.
+fn in_sentence(text: &Text<'_>, at: usize) -> Option<Match> {
+    let after_owner = text.skip(at, "for ").and_then(|owner| text.skip(text.run(owner, 64, &USER), " "));
+    let after_verb = ["is: ", "is ", "was ", "ist "].iter().find_map(|verb| text.skip(after_owner.unwrap_or(at), verb));
+    let start = after_verb.unwrap_or(at);
+    let span = unquoted(text, opening_quote(text, start).map_or(start, |quote| quote.end));
+    let value = text.slice(span.clone());
+    if value.len() < 6 || !DIGIT.occurs_in(value) || !ALPHA.occurs_in(value) {
+        return None;
+    }
+    let stands_out = after_verb.is_some() || literal::is_mixed_case(value) || SYMBOL.occurs_in(value);
+    let is_other = TERMS.occur_in(value) || literal::is_expression(value) && !SYMBOL.occurs_in(&value[1..]);
+    let is_secret = literal::is_random(value) || stands_out && !is_other;
+    (is_secret && !literal::is_location(value) && !literal::is_stand_in(value))
+        .then(|| Match::by_context(Kind::PASSWORD, whole(text, span), 0.7))
+}
+
+/// `start` is that of a long word.
+#[inline(always)]
+pub(in crate::detect) fn token(text: &Text<'_>, start: usize) -> Option<Match> {
+    let name = match &text.bytes()[..start] {
+        [name @ .., b' ', b'i', b's', b' '] | [name @ .., b' ' | b'>'] => name,
+        _ => return None,
+    };
+    (name::may_tell(name) && !text.context.model_written).then(|| read_token(text, name.len(), start)).flatten()
+}
+
+#[inline(never)]
+fn read_token(text: &Text<'_>, name_end: usize, start: usize) -> Option<Match> {
+    let head = text.slice(start..text.run(start, HEAD_LEN, &TOKEN));
+    let is_secret = head.len() >= 16
+        && DIGIT.occurs_in(head)
+        && literal::is_random(head)
+        && matches!(name::classify(text.behind(name_end, 24)), Some(Names::Token | Names::CloudKey))
+        && !literal::is_stand_in(head);
+    is_secret.then(|| Match::by_context(Kind::PASSWORD, start..text.dotted_run(start, &TOKEN), 0.7))
+}
+
+/// `curl -u user:password`. Other programs take a group there, which is a word or a number.
+#[inline]
+pub(in crate::detect) fn after_user_option(text: &Text<'_>, colon: usize) -> Option<Match> {
+    let before = &text.bytes()[..text.run_back(colon, 48, &USER)];
+    let option = before.strip_suffix(b"\"").or(before.strip_suffix(b"'")).unwrap_or(before);
+    if !(option.ends_with(b" -u ") || option.ends_with(b" --user ")) || text.context.model_written {
+        return None;
+    }
+    literal_at(text, Names::Password, colon + 1).filter(|found| {
+        let value = text.slice(found.span.clone());
+        !DIGIT.has_all(value) && !LOWER.has_all(&value.replace('-', ""))
+    })
+}
