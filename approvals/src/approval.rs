@@ -85,7 +85,7 @@ impl Approval {
     }
 
     /// An approval ends at its time, whether or not that has been stored yet.
-    pub(crate) fn as_of(mut self, time: Timestamp) -> Approval {
+    pub(crate) fn at(mut self, time: Timestamp) -> Approval {
         if time >= self.expires_at {
             self.executable = false;
             if self.is_open() {

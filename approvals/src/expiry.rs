@@ -22,7 +22,7 @@ impl Approvals {
             let time = now();
             let sql = select_approvals!("AND status IN ('pending', 'approved') AND expires_at <= $2 LIMIT $3");
             for overdue in query!(sql, tenant, time, BATCH).fetch_all::<Approval>(&mut tx).await? {
-                let expired = overdue.as_of(time);
+                let expired = overdue.at(time);
                 self.save(&mut tx, &tenant, &expired, expired.event(ApprovalChange::Expired)).await?;
             }
             tx.commit().await?;

@@ -25,7 +25,7 @@ impl Approvals {
         let time = now();
         let sql = select_approvals!("AND agent = $3 AND digest = $4 ORDER BY round DESC LIMIT 1");
         let latest = query!(sql, tenant, time, request.agent, Text(request.digest)).fetch_optional(&mut tx).await?;
-        let mut latest = latest.map(|latest: Approval| latest.as_of(time));
+        let mut latest = latest.map(|latest: Approval| latest.at(time));
         if let Some(latest) = &mut latest {
             let ticket = latest.ticket(request.place);
             let covered = request.requirements.iter().all(|wanted| latest.covers(wanted));

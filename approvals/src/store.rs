@@ -73,7 +73,7 @@ impl FromRow for Approval {
 pub(crate) async fn load<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant, id: Id) -> Result<Approval> {
     let found =
         query!(select_approvals!("AND id = $3"), tenant, now(), Text(id)).fetch_optional::<Approval>(on).await?;
-    Ok(found.ok_or(ApprovalError::NotFound)?.as_of(now()))
+    Ok(found.ok_or(ApprovalError::NotFound)?.at(now()))
 }
 
 impl Approvals {
@@ -108,7 +108,7 @@ impl Approvals {
         // `z` sorts after every id.
         let (before, time) = (before.map_or("z".into(), |id| id.to_string()), now());
         let found = query!(sql, tenant, time, before, limit).fetch_all::<Approval>(&self.db).await?;
-        Ok(found.into_iter().map(|approval| self.with_local_waiters(approval.as_of(time))).collect())
+        Ok(found.into_iter().map(|approval| self.with_local_waiters(approval.at(time))).collect())
     }
 
     /// Stores a change of state with its record. Real arguments do not outlast an open approval.
