@@ -138,6 +138,7 @@ fn references_code_and_dummies_stay() {
             "E_CANNOT_BE_KEY = 0x8004101f, PAD: VIRTUAL_KEY = 22528u16; TypeToken: D3D10_RETURN_TYPE,",
             "password=[REDACTED:PASSWORD]",
             "password=<EMAIL_1>",
+            "password is <<EMAIL_1>/",
             "token: &lt;EMAIL_1&gt;",
             r#"password = "<EMAIL\_1>""#,
         ],

@@ -2,6 +2,7 @@
 
 use crate::ascii::{ALPHA, ByteSet, DIGIT, HEX, IDENTIFIER, LOWER, UPPER};
 use crate::detect::cue::{Words, words_backwards};
+use crate::mentions;
 
 pub(super) static UNQUOTED: ByteSet = IDENTIFIER.and("!#$%&()*+,-./:;<=>?@[]^{|}~");
 static PATH: ByteSet = IDENTIFIER.and(".:");
@@ -136,7 +137,7 @@ fn is_reference(value: &str) -> bool {
         let inside = value.split_once(open).and_then(|(_, rest)| rest.split_once(close));
         inside.is_some_and(|(name, _)| name.len() > 1 && is_name(&name.replace(['\\', '.'], "")))
     };
-    enclosed || has_markers || has_field('<', '>') || has_field('{', '}')
+    enclosed || has_markers || mentions(value).next().is_some() || has_field('<', '>') || has_field('{', '}')
 }
 
 fn is_marked_dummy(value: &str) -> bool {
