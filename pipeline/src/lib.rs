@@ -1,1 +1,31 @@
-//! The wire formats, and the request, reply and stream passes over them.
+//! The wire formats, and the request, reply and stream passes over them: bytes in, bytes and a verdict out.
+//! No I/O, no async.
+//!
+//! A [`Format`] only says where things lie. [`govern`] redacts and decides a request, and its [`ReplyPass`] does the
+//! same for the answer, whole or through a [`StreamPass`].
+
+pub mod format;
+pub mod json;
+
+mod caller;
+mod echo;
+mod gate;
+mod layout;
+mod notes;
+mod refusal;
+mod reply;
+mod request;
+mod stream;
+mod texts;
+
+pub use caller::Caller;
+pub use echo::echo;
+pub use format::Format;
+pub use gate::Gate;
+pub use refusal::{Code, Refusal};
+pub use reply::{ReplyPass, Review, ReviewedCall, Ruling};
+pub use request::{Admitted, Clearance, Governed, Permit, Request, Withheld, govern};
+pub use stream::{Event, SseReader, StreamPass};
+
+/// The most that a request or a buffered reply may hold, after decompression.
+pub const MAX_BODY: usize = 32 << 20;

@@ -21,6 +21,7 @@ pub struct Rulebook {
     tools: Vec<Arc<Rule>>,
     tool_index: ToolIndex,
     holds_calls: bool,
+    reads_arguments: bool,
 }
 
 /// The rules that matched one thing, those in shadow mode included.
@@ -89,6 +90,7 @@ impl Rulebook {
             tools: Vec::new(),
             tool_index: ToolIndex::default(),
             holds_calls: false,
+            reads_arguments: false,
         };
         for policy in policies {
             book.origins.push(policy.origin.clone());
@@ -112,6 +114,7 @@ impl Rulebook {
                     self.tool_index.insert(self.tools.len(), spelling);
                 }
                 self.holds_calls |= rule.action == Action::Approve && rule.is_enforced();
+                self.reads_arguments |= rule.when.as_ref().is_some_and(|condition| condition.uses("args"));
                 self.tools.push(rule);
             }
         }
@@ -137,6 +140,11 @@ impl Rulebook {
     /// Whether a proposed call can be held for approval at all.
     pub fn holds_calls(&self) -> bool {
         self.holds_calls
+    }
+
+    /// Whether any condition looks at `args`.
+    pub fn reads_arguments(&self) -> bool {
+        self.reads_arguments
     }
 
     /// Whether `trusted_hosts` names the host, which is in lower case. Stated lists intersect.

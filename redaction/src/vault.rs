@@ -77,6 +77,11 @@ impl Vault {
         Ok(placeholder(&series.kind, series.lapsed + 1 + position as u32))
     }
 
+    pub fn holds(&mut self, value: &str) -> bool {
+        self.index();
+        self.positions.contains_key(value)
+    }
+
     pub fn lookup(&self, kind: &str, number: u32) -> Lookup<'_> {
         let Some(series) = self.series.iter().find(|series| series.kind == kind) else { return Lookup::Unknown };
         match number.checked_sub(series.lapsed + 1) {
@@ -92,6 +97,11 @@ impl Vault {
 
     pub fn has_kind(&self, kind: &str) -> bool {
         self.series.iter().any(|series| series.kind == kind)
+    }
+
+    /// How many placeholders were ever issued.
+    pub fn issued(&self) -> usize {
+        self.series.iter().map(|series| series.lapsed as usize + series.entries.len()).sum()
     }
 
     /// Whether no placeholder was ever issued.

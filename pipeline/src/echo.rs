@@ -1,0 +1,25 @@
+//! The provider that needs no account.
+
+use std::borrow::Cow;
+
+use cordon_policy::Author;
+use cordon_redaction::{Edit, apply, mentions};
+
+use crate::format::Format;
+use crate::json::Document;
+use crate::request::Survey;
+use crate::{Permit, Refusal};
+
+/// A reply that repeats the last user message, and shows how that arrived in a spelling that is not restored.
+pub fn echo(format: &dyn Format, model: &str, permit: &Permit) -> Result<String, Refusal> {
+    let body = permit.body();
+    let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
+    let survey = Survey::of(format, document.root()).map_err(Refusal::bad_request)?;
+    let typed = || survey.slots.iter().filter(|slot| slot.author == Author::User);
+    let last = typed().next_back().and_then(|slot| slot.turn);
+    let text =
+        typed().filter(|slot| slot.turn == last).map(|slot| slot.value.text()).collect::<Vec<Cow<_>>>().join("\n");
+    let respell = mentions(&text).map(|it| Edit { with: format!("‹{}_{}›", it.kind, it.number), span: it.span });
+    let received = apply(&text, &respell.collect::<Vec<_>>());
+    Ok(format.say(model, &format!("{text}\n\nThe model received: {received}")))
+}

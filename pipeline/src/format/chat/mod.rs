@@ -1,0 +1,184 @@
+//! OpenAI Chat Completions.
+
+mod relay;
+
+use cordon_policy::Author;
+use cordon_protocol::trace::Usage;
+use cordon_protocol::{Id, now};
+use cordon_redaction::Edit;
+use serde_json::json;
+
+use self::relay::ChatRelay;
+use super::common::{self, count};
+use super::{Format, Malformed, Outline, Proposal, Relay, Section, Summary, Wishes};
+use crate::Refusal;
+use crate::json::{Draft, Json, Shape, array};
+use crate::layout::{Layout, Member, Part};
+
+pub struct Chat;
+
+impl Layout for Chat {
+    fn part(&self, member: &Member<'_, '_>) -> Part {
+        match (member.under, member.key) {
+            (_, "arguments" | "parameters" | "schema") | ("custom", "input") => Part::Data,
+            ("function" | "functions" | "function_call" | "custom" | "json_schema", "name") => Part::Identifier,
+            (_, "name") if member.author == Author::ToolResult => Part::Identifier,
+            ("input_audio" | "audio", "data") => common::media(member.value),
+            ("file", "file_data") if !member.value.inner().starts_with("data:") => common::media(member.value),
+            ("", "obfuscation") | ("google", "thought_signature") => Part::Untouched,
+            ("reasoning_details", "signature" | "data") => Part::Opaque("encrypted content"),
+            _ => common::part(member),
+        }
+    }
+}
+
+impl Format for Chat {
+    fn name(&self) -> &'static str {
+        "chat"
+    }
+
+    fn section(&self, key: &str) -> Section {
+        match key {
+            "tools" | "functions" => Section::Tools,
+            "messages" => Section::Turns,
+            "model" => Section::Rest(Part::Identifier),
+            "tool_choice" | "function_call" | "response_format" | "stream_options" => Section::Rest(Part::Structure),
+            _ => Section::Rest(Part::Data),
+        }
+    }
+
+    fn author(&self, turn: Json<'_>) -> Author {
+        common::author_of_role(turn.get("role"))
+    }
+
+    fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed> {
+        let (model, stream) = (common::model(request)?, common::wants_stream(request)?);
+        common::check_messages(request)?;
+        let (options, format) = (request.get("stream_options"), request.get("response_format").get("type"));
+        let structured = format.is("json_object") || format.is("json_schema");
+        let wishes = Wishes { stream, usage: options.get("include_usage").is_true(), structured };
+        let mut outline = Outline { model, wishes, ..Outline::default() };
+
+        for tool in request.get("tools").items() {
+            match body_of(tool).get("name") {
+                name if name.is_set() => outline.tools.push(name.text()),
+                _ => outline.hosted.push(format!("hosted.{}", tool.get("type").text())),
+            }
+        }
+        outline.tools.extend(request.get("functions").items().map(|function| function.get("name").text()));
+        outline.hosted.extend(request.get("web_search_options").is_set().then(|| "hosted.web_search".into()));
+        if stream && !wishes.usage {
+            outline.edits.push(match options.shape() {
+                Shape::Object => options.set("include_usage", "true"),
+                _ => request.set("stream_options", r#"{"include_usage":true}"#),
+            });
+        }
+        Ok(outline)
+    }
+
+    fn summarize(&self, reply: Json<'_>, summary: &mut Summary) -> Result<(), Malformed> {
+        if reply.get("choices").shape() != Shape::Array {
+            return Err("has no `choices`");
+        }
+        note_usage(reply, summary);
+        for choice in reply.get("choices").items() {
+            summary.stopped(choice.get("finish_reason"));
+            let calls = choice.get("message").get("tool_calls");
+            if calls.is_set() && calls.shape() != Shape::Array {
+                return Err("has `tool_calls` that are not an array");
+            }
+            note_blocks(choice.get("message"), summary);
+        }
+        Ok(())
+    }
+
+    fn proposals<'a>(&self, reply: Json<'a>) -> Vec<Proposal<'a>> {
+        let calls = reply.get("choices").items().flat_map(|choice| {
+            let message = choice.get("message");
+            message.get("tool_calls").items().map(body_of).chain(legacy_call(message))
+        });
+        let proposal = |call: Json<'a>| {
+            let arguments = Some(call.get("arguments")).filter(|it| it.is_set()).unwrap_or(call.get("input"));
+            Proposal { name: call.get("name").text(), arguments }
+        };
+        calls.map(proposal).collect()
+    }
+
+    fn withdraw(&self, reply: Json<'_>, notices: &[Option<String>]) -> Vec<Edit> {
+        let (mut notices, mut edits) = (notices.iter(), Vec::new());
+        for choice in reply.get("choices").items() {
+            let (message, mut said) = (choice.get("message"), Vec::new());
+            let mut stays = |_: &Json<'_>| notices.next().and_then(Option::as_deref).map(|it| said.push(it)).is_none();
+            let kept: Vec<_> = message.get("tool_calls").items().filter(&mut stays).map(Json::raw).collect();
+            let keeps_legacy = legacy_call(message).filter(&mut stays).is_some();
+            if said.is_empty() {
+                continue;
+            }
+            let content = message.get("content").text();
+            let text = Some(&*content).filter(|it| !it.is_empty()).into_iter().chain(said).collect::<Vec<_>>();
+            let mut draft = Draft::of(message).with_text("content", &text.join("\n\n")).without("tool_calls");
+            if !keeps_legacy {
+                draft = draft.without("function_call");
+            }
+            if !kept.is_empty() {
+                draft.set("tool_calls", array(kept));
+            } else if !keeps_legacy {
+                edits.push(choice.set("finish_reason", r#""stop""#));
+            }
+            edits.push(message.replace(draft.to_string()));
+        }
+        edits
+    }
+
+    fn say(&self, model: &str, text: &str) -> String {
+        let choice = json!({"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"});
+        let usage = json!({"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0});
+        let (id, created) = (format!("chatcmpl-{}", Id::generate()), now().as_second());
+        json!({"id": id, "object": "chat.completion", "created": created, "model": model, "choices": [choice], "usage": usage})
+            .to_string()
+    }
+
+    fn error(&self, refusal: &Refusal) -> String {
+        let (kind, code) = (common::error_type(refusal), refusal.code.name());
+        json!({"error": {"message": refusal.message, "type": kind, "param": null, "code": code}}).to_string()
+    }
+
+    fn relay(&self, wishes: Wishes) -> Box<dyn Relay> {
+        Box::new(ChatRelay::new(wishes))
+    }
+}
+
+/// The part of a tool or a call that has its name.
+fn body_of(tool: Json<'_>) -> Json<'_> {
+    Some(tool.get("function")).filter(|function| function.is_set()).unwrap_or_else(|| tool.get("custom"))
+}
+
+fn legacy_call(message: Json<'_>) -> Option<Json<'_>> {
+    Some(message.get("function_call")).filter(|call| call.is_set())
+}
+
+fn note_usage(reply: Json<'_>, summary: &mut Summary) {
+    let usage = reply.get("usage");
+    if usage.is_set() {
+        let details = usage.get("prompt_tokens_details");
+        let (read, written) = (count(details.get("cached_tokens")), count(details.get("cache_write_tokens")));
+        summary.usage = Some(Usage {
+            input_tokens: count(usage.get("prompt_tokens")).saturating_sub(read).saturating_sub(written),
+            cache_read_tokens: read,
+            cache_write_tokens: written,
+            output_tokens: count(usage.get("completion_tokens")),
+        });
+    }
+}
+
+fn note_blocks(message: Json<'_>, summary: &mut Summary) {
+    for (key, _) in message.members().filter(|(_, value)| value.is_set() && value.raw().len() > 2) {
+        match key.inner() {
+            "content" => summary.saw_block("text"),
+            "tool_calls" | "function_call" => summary.saw_block("tool_call"),
+            "reasoning" | "reasoning_content" => summary.saw_block("reasoning"),
+            kind @ ("refusal" | "audio") => summary.saw_block(kind),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What the formats have in common.
+
+use std::borrow::Cow;
+
+use cordon_policy::Author;
+
+use super::Malformed;
+use crate::json::{Json, Shape};
+use crate::layout::{Member, Part, is_identifier};
+use crate::{Code, Refusal};
+
+/// For a member that its format has nothing of its own to say about.
+pub(super) fn part(member: &Member<'_, '_>) -> Part {
+    match member.key {
+        "type" | "role" | "id" | "object" | "model" | "status" | "tool_call_id" | "tool_use_id" | "call_id"
+        | "finish_reason" | "stop_reason" | "system_fingerprint" | "service_tier" | "media_type" | "detail"
+        | "format" | "ttl" => Part::Identifier,
+        "file_id" if is_identifier(member.value.inner()) => Part::Opaque("file at the provider"),
+        "encrypted_content" | "encrypted_index" => Part::Opaque("encrypted content"),
+        "url" | "image_url" | "file_data" if is_data_url(member.value.inner()) => Part::Opaque("media"),
+        "logprobs" => Part::Tokens,
+        _ => Part::Structure,
+    }
+}
+
+/// For a member that holds base64. Anything else there is text.
+pub(super) fn media(value: Json<'_>) -> Part {
+    if starts_as_base64(value.inner()) { Part::Opaque("media") } else { Part::Structure }
+}
+
+fn is_data_url(raw: &str) -> bool {
+    let head = &raw[..raw.floor_char_boundary(256)];
+    head.starts_with("data:") && head.find(";base64,").is_some_and(|at| starts_as_base64(&raw[at + 8..]))
+}
+
+fn starts_as_base64(raw: &str) -> bool {
+    raw.bytes().take(256).all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-\\".contains(&byte))
+}
+
+/// An unknown role gets no trust.
+pub(super) fn author_of_role(role: Json<'_>) -> Author {
+    match &*role.text() {
+        "user" => Author::User,
+        "assistant" => Author::Assistant,
+        "system" | "developer" => Author::System,
+        _ => Author::ToolResult,
+    }
+}
+
+pub(super) fn model(request: Json<'_>) -> Result<Cow<'_, str>, Malformed> {
+    Some(request.get("model").text()).filter(|model| !model.is_empty()).ok_or("needs `model`, a string")
+}
+
+pub(super) fn wants_stream(request: Json<'_>) -> Result<bool, Malformed> {
+    let stream = request.get("stream");
+    if stream.is_set() && stream.shape() != Shape::Bool {
+        Err("has a `stream` that is not a boolean")
+    } else {
+        Ok(stream.is_true())
+    }
+}
+
+pub(super) fn check_messages(request: Json<'_>) -> Result<(), Malformed> {
+    let messages = request.get("messages");
+    if messages.shape() != Shape::Array || messages.items().any(|message| message.shape() != Shape::Object) {
+        return Err("needs `messages`, an array of objects");
+    }
+    let is_content = |content: Json<'_>| !content.is_set() || matches!(content.shape(), Shape::String | Shape::Array);
+    if !messages.items().all(|message| is_content(message.get("content"))) {
+        return Err("has a message whose `content` is neither a string nor an array");
+    }
+    if request.get("tools").is_set() && request.get("tools").shape() != Shape::Array {
+        return Err("has `tools` that are not an array");
+    }
+    Ok(())
+}
+
+/// The error type that both OpenAI and Anthropic give to a status.
+pub(super) fn error_type(refusal: &Refusal) -> &'static str {
+    match refusal.code.status() {
+        _ if refusal.code == Code::RequestTooLarge => "request_too_large",
+        400 => "invalid_request_error",
+        401 => "authentication_error",
+        403 => "permission_error",
+        404 => "not_found_error",
+        429 => "rate_limit_error",
+        _ => "api_error",
+    }
+}
+
+pub(super) fn count(value: Json<'_>) -> u64 {
+    value.as_u64().unwrap_or(0)
+}

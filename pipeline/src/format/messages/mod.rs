@@ -1,0 +1,166 @@
+//! Anthropic Messages.
+
+mod relay;
+
+use cordon_policy::Author;
+use cordon_protocol::Id;
+use cordon_redaction::Edit;
+use serde_json::json;
+
+use self::relay::MessagesRelay;
+use super::{Format, Malformed, Outline, Proposal, Relay, Section, Summary, Wishes, common};
+use crate::Refusal;
+use crate::json::{Draft, Json, Shape, array};
+use crate::layout::{Layout, Member, Part};
+
+/// Tools that Anthropic defines and the agent runs. Any other tool with a type is taken to be hosted.
+const CLIENT_TOOLS: &[&str] = &["", "custom", "bash", "text_editor", "computer", "memory", "browser"];
+
+pub struct Messages;
+
+impl Layout for Messages {
+    fn part(&self, member: &Member<'_, '_>) -> Part {
+        let has = |key| member.author == Author::Assistant && !member.object.get(key).inner().is_empty();
+        match (member.kind, member.key) {
+            ("thinking", "thinking") if has("signature") => Part::Opaque("signed thinking"),
+            ("redacted_thinking", "data") if has("data") => Part::Opaque("encrypted content"),
+            ("compaction", "content") if has("signature") || has("encrypted_content") => Part::Opaque("signed summary"),
+            ("thinking" | "compaction", "signature") if has("signature") => Part::Untouched,
+            ("base64", "data") => common::media(member.value),
+            (_, "input" | "input_schema" | "input_examples" | "schema") => Part::Data,
+            (kind, "name" | "server_name") if kind.ends_with("tool_use") => Part::Identifier,
+            (_, "name") if matches!(member.under, "tools" | "tool_choice") => Part::Identifier,
+            // It reaches the provider only where a rule grants `hosted.mcp`, and is for the server, not the model.
+            (_, "authorization_token") if member.under == "mcp_servers" => Part::Opaque("hosted server's token"),
+            (kind, "content") if kind.ends_with("tool_result") => Part::StructureBy(Author::ToolResult),
+            ("document" | "search_result", "source" | "content" | "title" | "context") => {
+                Part::StructureBy(Author::Document)
+            }
+            _ => common::part(member),
+        }
+    }
+}
+
+impl Format for Messages {
+    fn name(&self) -> &'static str {
+        "messages"
+    }
+
+    fn section(&self, key: &str) -> Section {
+        match key {
+            "tools" => Section::Tools,
+            "system" => Section::System,
+            "messages" => Section::Turns,
+            "model" | "container" => Section::Rest(Part::Identifier),
+            "tool_choice" | "thinking" | "output_config" | "mcp_servers" => Section::Rest(Part::Structure),
+            _ => Section::Rest(Part::Data),
+        }
+    }
+
+    fn author(&self, turn: Json<'_>) -> Author {
+        common::author_of_role(turn.get("role"))
+    }
+
+    fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed> {
+        let (model, stream) = (common::model(request)?, common::wants_stream(request)?);
+        common::check_messages(request)?;
+        let structured = request.get("output_config").get("format").is_set() || request.get("output_format").is_set();
+        let mut outline = Outline { model, wishes: Wishes { stream, usage: true, structured }, ..Outline::default() };
+        for tool in request.get("tools").items() {
+            let versioned = tool.get("type").text();
+            match versioned.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches('_') {
+                kind if CLIENT_TOOLS.contains(&kind) => outline.tools.push(tool.get("name").text()),
+                "mcp_toolset" => {}
+                kind => outline.hosted.push(format!("hosted.{kind}")),
+            }
+        }
+        let servers = request.get("mcp_servers");
+        let has_servers = servers.is_set() && (servers.shape() != Shape::Array || servers.items().next().is_some());
+        outline.hosted.extend(has_servers.then(|| "hosted.mcp".into()));
+        Ok(outline)
+    }
+
+    fn drop_stale_reasoning(&self, request: Json<'_>, error: Json<'_>) -> Vec<Edit> {
+        let message = error.get("error").get("message").text();
+        if !message.contains("signature") && !message.contains("different conversation") {
+            return Vec::new();
+        }
+        let is_thinking = |block: &Json<'_>| matches!(&*block.get("type").text(), "thinking" | "redacted_thinking");
+        let contents = request.get("messages").items().map(|turn| turn.get("content"));
+        let edit = |content: Json<'_>| {
+            let kept: Vec<_> = content.items().filter(|block| !is_thinking(block)).map(Json::raw).collect();
+            // A message cannot be empty.
+            content.replace(if kept.is_empty() { array([text_block("…")]) } else { array(kept) })
+        };
+        contents.filter(|content| content.items().any(|block| is_thinking(&block))).map(edit).collect()
+    }
+
+    fn summarize(&self, reply: Json<'_>, summary: &mut Summary) -> Result<(), Malformed> {
+        if reply.get("content").shape() != Shape::Array {
+            return Err("has no `content`");
+        }
+        summary.stopped(reply.get("stop_reason"));
+        note_usage(reply.get("usage"), summary);
+        reply.get("content").items().for_each(|block| summary.saw_block(&block.get("type").text()));
+        Ok(())
+    }
+
+    fn proposals<'a>(&self, reply: Json<'a>) -> Vec<Proposal<'a>> {
+        let calls = reply.get("content").items().filter(|&block| is_call(block));
+        calls.map(|call| Proposal { name: call.get("name").text(), arguments: call.get("input") }).collect()
+    }
+
+    fn withdraw(&self, reply: Json<'_>, notices: &[Option<String>]) -> Vec<Edit> {
+        let (content, mut next_notice) = (reply.get("content"), notices.iter());
+        let kept = content.items().filter(|&block| !is_call(block) || next_notice.next().is_some_and(Option::is_none));
+        let mut blocks: Vec<_> = kept.map(|block| (is_call(block), block.raw().to_owned())).collect();
+        // Tool results have to follow their calls at once, so the notice goes ahead of the calls that stay.
+        let first_call = blocks.iter().position(|(is_call, _)| *is_call);
+        let said = notices.iter().flatten().map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        blocks.insert(first_call.unwrap_or(blocks.len()), (false, text_block(&said)));
+        let mut edits = vec![content.replace(array(blocks.into_iter().map(|(_, block)| block)))];
+        edits.extend(first_call.is_none().then(|| reply.set("stop_reason", r#""end_turn""#)));
+        edits
+    }
+
+    fn say(&self, model: &str, text: &str) -> String {
+        json!({
+            "id": format!("msg_{}", Id::generate()), "type": "message", "role": "assistant", "model": model,
+            "content": [{"type": "text", "text": text}], "stop_reason": "end_turn", "stop_sequence": null,
+            "usage": {"input_tokens": 0, "output_tokens": 0},
+        })
+        .to_string()
+    }
+
+    fn error(&self, refusal: &Refusal) -> String {
+        let details = json!({"error_code": refusal.code.name()});
+        let error = json!({"type": common::error_type(refusal), "message": refusal.message, "details": details});
+        json!({"type": "error", "error": error}).to_string()
+    }
+
+    fn relay(&self, _: Wishes) -> Box<dyn Relay> {
+        Box::<MessagesRelay>::default()
+    }
+}
+
+fn is_call(block: Json<'_>) -> bool {
+    block.get("type").is("tool_use")
+}
+
+fn text_block(text: &str) -> String {
+    Draft::default().with_text("type", "text").with_text("text", text).to_string()
+}
+
+/// A stream's counts are cumulative, so each one that is given replaces the last.
+fn note_usage(counts: Json<'_>, summary: &mut Summary) {
+    for (key, count) in counts.members().filter_map(|(key, value)| Some((key, value.as_u64()?))) {
+        let usage = summary.usage.get_or_insert_default();
+        match key.inner() {
+            "input_tokens" => usage.input_tokens = count,
+            "cache_read_input_tokens" => usage.cache_read_tokens = count,
+            "cache_creation_input_tokens" => usage.cache_write_tokens = count,
+            "output_tokens" => usage.output_tokens = count,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! The wire formats. Each says where text, tool calls and usage lie in its JSON and its stream, and decides nothing.
+
+mod chat;
+mod common;
+mod messages;
+
+use std::borrow::Cow;
+
+use cordon_policy::Author;
+use cordon_protocol::trace::Usage;
+use cordon_redaction::Edit;
+
+pub use self::chat::Chat;
+pub use self::messages::Messages;
+use crate::json::Json;
+use crate::layout::{Layout, Part};
+use crate::stream::SseWriter;
+use crate::{Refusal, ReplyPass};
+
+const MAX_BLOCK_TYPES: usize = 32;
+
+pub const ALL: &[&dyn Format] = &[&Chat, &Messages];
+
+pub fn named(name: &str) -> Option<&'static dyn Format> {
+    ALL.iter().copied().find(|format| format.name() == name)
+}
+
+/// What is wrong with a message's shape. It continues "The request" or "The provider's reply".
+pub type Malformed = &'static str;
+
+pub trait Format: Layout + Sync {
+    fn name(&self) -> &'static str;
+
+    /// What a request's top-level member holds.
+    fn section(&self, key: &str) -> Section;
+
+    /// Who wrote one message of the conversation.
+    fn author(&self, turn: Json<'_>) -> Author;
+
+    fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed>;
+
+    /// Edits that take signed reasoning out of a request, if the error says that its signature no longer fits.
+    fn drop_stale_reasoning(&self, _request: Json<'_>, _error: Json<'_>) -> Vec<Edit> {
+        Vec::new()
+    }
+
+    fn summarize(&self, reply: Json<'_>, summary: &mut Summary) -> Result<(), Malformed>;
+
+    /// The calls that the agent would run.
+    fn proposals<'a>(&self, reply: Json<'a>) -> Vec<Proposal<'a>>;
+
+    /// Edits that take out each proposal that has a notice, and say the notice instead.
+    fn withdraw(&self, reply: Json<'_>, notices: &[Option<String>]) -> Vec<Edit>;
+
+    /// A whole reply with one text.
+    fn say(&self, model: &str, text: &str) -> String;
+
+    fn error(&self, refusal: &Refusal) -> String;
+
+    fn relay(&self, wishes: Wishes) -> Box<dyn Relay>;
+}
+
+/// One stream on its way from the provider to the agent.
+pub trait Relay: Send {
+    /// Says whether this was the stream's last event.
+    fn event(
+        &mut self,
+        name: &str,
+        event: Json<'_>,
+        pass: &mut ReplyPass,
+        out: &mut SseWriter,
+    ) -> Result<bool, Refusal>;
+
+    /// Whether the reply is whole even if the connection closes now.
+    fn is_complete(&self) -> bool;
+
+    /// Sends the text that is left, and gives a buffered reply of only the parts that were held.
+    fn end(&mut self, pass: &mut ReplyPass, out: &mut SseWriter) -> Result<Option<String>, Refusal>;
+
+    /// The buffered reply of all parts, as the provider sent them.
+    fn whole(&self) -> String;
+
+    /// Sends what became of the reply that `end` gave, and closes the stream.
+    fn finish(&mut self, held: Option<Json<'_>>, out: &mut SseWriter);
+
+    /// Sends a whole buffered reply as a stream.
+    fn render(&mut self, reply: Json<'_>, out: &mut SseWriter);
+
+    fn keep_alive(&mut self, out: &mut SseWriter);
+
+    fn fail(&mut self, refusal: &Refusal, out: &mut SseWriter);
+}
+
+#[derive(Clone, Copy)]
+pub enum Section {
+    Tools,
+    System,
+    /// The conversation: a list of messages, or a single one.
+    Turns,
+    Rest(Part),
+}
+
+impl Section {
+    pub(crate) fn rank(self) -> u8 {
+        match self {
+            Section::Tools => 0,
+            Section::System => 1,
+            Section::Turns => 2,
+            Section::Rest(_) => 3,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Outline<'a> {
+    pub model: Cow<'a, str>,
+    pub wishes: Wishes,
+    /// The tools that the agent runs.
+    pub tools: Vec<Cow<'a, str>>,
+    /// The tools that the provider would run, as `hosted.<type>`.
+    pub hosted: Vec<String>,
+    /// Changes that Cordon needs for its own sake, such as asking for token counts.
+    pub edits: Vec<Edit>,
+}
+
+/// What the agent asked of the reply.
+#[derive(Clone, Copy, Default)]
+pub struct Wishes {
+    pub stream: bool,
+    /// Token counts in the stream.
+    pub usage: bool,
+    /// Its text is JSON, so restored values have to be escaped.
+    pub structured: bool,
+}
+
+pub struct Proposal<'a> {
+    pub name: Cow<'a, str>,
+    /// An object, a string of JSON, or free text.
+    pub arguments: Json<'a>,
+}
+
+/// All that a trace keeps of a reply, besides its calls.
+#[derive(Default)]
+pub struct Summary {
+    pub stop_reason: Option<String>,
+    pub usage: Option<Usage>,
+    pub block_types: Vec<String>,
+}
+
+impl Summary {
+    fn stopped(&mut self, reason: Json<'_>) {
+        if !reason.inner().is_empty() {
+            self.stop_reason = Some(reason.text().into_owned());
+        }
+    }
+
+    fn saw_block(&mut self, kind: &str) {
+        if self.block_types.len() < MAX_BLOCK_TYPES && !self.block_types.iter().any(|seen| seen == kind) {
+            self.block_types.push(kind.into());
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! What has to be asked of a person before a call goes on.
+
+use std::time::Duration;
+
+use cordon_policy::{Action, OnTimeout, Verdict};
+use cordon_protocol::approval::{ARGUMENTS_CONTEXT, ApprovalRequest, Place, Requirement};
+use cordon_protocol::crypto::{CryptoError, Digest, Key};
+use cordon_protocol::{Id, Scrubbed};
+
+use crate::Caller;
+
+const DEFAULT_HOLD: Duration = Duration::from_secs(240);
+/// MCP clients give up after a minute.
+const DEFAULT_EXECUTION_HOLD: Duration = Duration::from_secs(50);
+
+/// Where several rules ask for approval, the strictest of each term applies.
+pub struct Gate {
+    pub place: Place,
+    pub digest: Digest,
+    pub hold: Duration,
+    pub expires: Duration,
+    pub on_timeout: OnTimeout,
+    /// The strictest rule's name and message, for the agent.
+    pub reason: String,
+    pub(crate) subject: Scrubbed,
+    pub(crate) summary: Scrubbed,
+    /// As they may be shown, and with real values.
+    pub(crate) arguments: Option<(Scrubbed, String)>,
+    requirements: Vec<Requirement>,
+    injected: bool,
+}
+
+impl Gate {
+    /// `None` unless an enforced rule asks for approval.
+    pub(crate) fn new(
+        verdict: &Verdict<'_>,
+        place: Place,
+        injected: bool,
+        identify: impl FnOnce() -> (Scrubbed, Digest),
+    ) -> Option<Gate> {
+        let rules = || verdict.enforced().filter(|rule| rule.action == Action::Approve);
+        let expires = rules().map(|rule| rule.approval.expires.0).min()?;
+        let usual_hold = if place == Place::Execution { DEFAULT_EXECUTION_HOLD } else { DEFAULT_HOLD };
+        let requirements = rules().map(|rule| Requirement {
+            policy: rule.origin.name.clone(),
+            rule: rule.id.clone(),
+            message: rule.message.clone(),
+            quorum: rule.approval.quorum,
+            approvers: rule.approval.approvers.clone(),
+        });
+        let (subject, digest) = identify();
+        Some(Gate {
+            place,
+            digest,
+            hold: rules().map(|rule| rule.approval.hold.map_or(usual_hold, |hold| hold.0)).min()?,
+            expires,
+            on_timeout: rules().map(|rule| rule.approval.on_timeout).max()?,
+            reason: verdict.strictest()?.explain(),
+            summary: subject.clone(),
+            subject,
+            arguments: None,
+            requirements: requirements.collect(),
+            injected,
+        })
+    }
+
+    /// The tool, or for a request the model.
+    pub fn subject(&self) -> &Scrubbed {
+        &self.subject
+    }
+
+    pub fn request(&self, caller: &Caller, trace: Id, sealing_key: &Key) -> Result<ApprovalRequest, CryptoError> {
+        let sealed = self.arguments.as_ref().map(|(_, real)| sealing_key.seal(ARGUMENTS_CONTEXT, real.as_bytes()));
+        Ok(ApprovalRequest {
+            tenant: caller.tenant.clone(),
+            agent: caller.agent.clone(),
+            trace,
+            place: self.place,
+            digest: self.digest,
+            subject: self.subject.clone(),
+            summary: self.summary.clone(),
+            arguments: self.arguments.as_ref().map(|(shown, _)| shown.clone()),
+            real_arguments: sealed.transpose()?,
+            requirements: self.requirements.clone(),
+            expires_in_ms: self.expires.as_millis() as u64,
+            injected: self.injected,
+        })
+    }
+}

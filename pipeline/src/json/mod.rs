@@ -1,0 +1,14 @@
+//! JSON that is read in place and changed by splicing, so that every byte outside an edit stays as it came.
+
+mod draft;
+mod parse;
+mod path;
+mod string;
+mod value;
+
+pub use draft::{Draft, array};
+pub use parse::{Document, JsonError};
+pub(crate) use path::Paths;
+pub use string::quote;
+pub(crate) use string::{escape, lift, unescape_some};
+pub use value::{Json, Shape};

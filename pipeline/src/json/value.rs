@@ -1,0 +1,188 @@
+//! A cursor over a parsed document.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use cordon_redaction::Edit;
+
+use super::parse::Node;
+use super::{Document, escape, unescape_some};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// What a lookup gives when there is no such member.
+    Absent,
+    Null,
+    Bool,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// One value. Lookups never fail: they give an absent value, which has no members, items or text.
+#[derive(Clone, Copy)]
+pub struct Json<'a> {
+    pub(super) document: &'a Document<'a>,
+    pub(super) index: u32,
+}
+
+impl<'a> Json<'a> {
+    pub(super) fn node(self) -> &'a Node {
+        &self.document.nodes[self.index as usize]
+    }
+
+    pub(super) fn at(self, index: u32) -> Json<'a> {
+        Json { document: self.document, index }
+    }
+
+    pub fn shape(self) -> Shape {
+        self.node().shape
+    }
+
+    /// Neither absent nor null.
+    pub fn is_set(self) -> bool {
+        !matches!(self.shape(), Shape::Absent | Shape::Null)
+    }
+
+    pub fn is_true(self) -> bool {
+        self.raw() == "true"
+    }
+
+    pub fn as_u64(self) -> Option<u64> {
+        self.raw().parse().ok()
+    }
+
+    pub fn span(self) -> Range<usize> {
+        self.node().start as usize..self.node().end as usize
+    }
+
+    /// The value as it is spelt in the source.
+    pub fn raw(self) -> &'a str {
+        &self.document.source[self.span()]
+    }
+
+    /// Like `raw`, but `null` for an absent value.
+    pub fn json(self) -> &'a str {
+        if self.shape() == Shape::Absent { "null" } else { self.raw() }
+    }
+
+    /// What stands between a string's quotes.
+    pub(crate) fn inner(self) -> &'a str {
+        let node = self.node();
+        match node.shape {
+            Shape::String => &self.document.source[node.start as usize + 1..node.end as usize - 1],
+            _ => "",
+        }
+    }
+
+    /// A string's text. It is empty for any other value.
+    #[inline]
+    pub fn text(self) -> Cow<'a, str> {
+        let inner = self.inner();
+        if !self.node().escaped {
+            return inner.into();
+        }
+        let mut text = String::with_capacity(inner.len());
+        unescape_some(inner, inner.len(), &mut text);
+        text.into()
+    }
+
+    pub fn is(self, text: &str) -> bool {
+        self.shape() == Shape::String && self.text() == text
+    }
+
+    pub fn get(self, key: &str) -> Json<'a> {
+        self.members().find(|(name, _)| name.is(key)).map_or(self.at(0), |(_, value)| value)
+    }
+
+    pub fn items(self) -> impl Iterator<Item = Json<'a>> + use<'a> {
+        self.children(Shape::Array)
+    }
+
+    pub fn members(self) -> impl Iterator<Item = (Json<'a>, Json<'a>)> + use<'a> {
+        let mut children = self.children(Shape::Object);
+        std::iter::from_fn(move || children.next().zip(children.next()))
+    }
+
+    /// The members with their names, in an order that does not depend on how the object was written.
+    pub(crate) fn sorted_members(self) -> Vec<(Cow<'a, str>, Json<'a>, Json<'a>)> {
+        let mut members: Vec<_> = self.members().map(|(key, value)| (key.text(), key, value)).collect();
+        members.sort_by(|(a, ..), (b, ..)| a.cmp(b));
+        members
+    }
+
+    fn children(self, shape: Shape) -> impl Iterator<Item = Json<'a>> + use<'a> {
+        let (mut next, end) = (self.index + 1, if self.shape() == shape { self.node().next } else { 0 });
+        std::iter::from_fn(move || {
+            let child = (next < end).then(|| self.at(next))?;
+            next = child.node().next;
+            Some(child)
+        })
+    }
+
+    /// The edit that puts other JSON in this value's place.
+    pub fn replace(self, json: impl Into<String>) -> Edit {
+        Edit { span: self.span(), with: json.into() }
+    }
+
+    /// The edit that gives this object's member a value, adding the member if need be.
+    pub fn set(self, key: &str, json: &str) -> Edit {
+        let old = self.get(key);
+        if old.shape() != Shape::Absent {
+            return old.replace(json);
+        }
+        let comma = if self.members().next().is_some() { "," } else { "" };
+        let brace = self.span().end - 1;
+        Edit { span: brace..brace + 1, with: format!("{comma}\"{}\":{json}}}", escape(key)) }
+    }
+
+    /// This value's spelling after those of the ordered edits that lie in it.
+    pub fn edited(self, edits: &[Edit]) -> String {
+        let (source, span) = (self.document.source, self.span());
+        let (mut out, mut copied) = (String::with_capacity(span.len() + 32), span.start);
+        for edit in self.edits_inside(edits) {
+            out.push_str(&source[copied..edit.span.start]);
+            out.push_str(&edit.with);
+            copied = edit.span.end;
+        }
+        out + &source[copied..span.end]
+    }
+
+    pub(crate) fn edits_inside(self, edits: &[Edit]) -> &[Edit] {
+        let span = self.span();
+        let edits = &edits[edits.partition_point(|edit| edit.span.start < span.start)..];
+        &edits[..edits.partition_point(|edit| edit.span.end <= span.end)]
+    }
+
+    /// Writes the one spelling that all equal values share. False if an object repeats a key.
+    pub(crate) fn write_canonical(self, out: &mut String) -> bool {
+        let mut unique = true;
+        match self.shape() {
+            Shape::String if self.node().escaped => out.extend(["\"", &escape(&self.text()), "\""]),
+            Shape::Number if self.raw().contains('.') && !self.raw().contains(['e', 'E']) => {
+                out.push_str(self.raw().trim_end_matches('0').trim_end_matches('.'));
+            }
+            Shape::Array => {
+                out.push('[');
+                for (position, item) in self.items().enumerate() {
+                    out.push_str(if position > 0 { "," } else { "" });
+                    unique &= item.write_canonical(out);
+                }
+                out.push(']');
+            }
+            Shape::Object => {
+                let members = self.sorted_members();
+                unique = members.windows(2).all(|pair| pair[0].0 != pair[1].0);
+                out.push('{');
+                for (position, (name, _, value)) in members.iter().enumerate() {
+                    out.extend([if position > 0 { ",\"" } else { "\"" }, &escape(name), "\":"]);
+                    unique &= value.write_canonical(out);
+                }
+                out.push('}');
+            }
+            _ => out.push_str(self.json()),
+        }
+        unique
+    }
+}

@@ -1,0 +1,130 @@
+//! The walk over a message's structure. Everything is text to be scanned, unless its format says otherwise.
+
+use cordon_policy::Author;
+use cordon_protocol::trace::Leg;
+
+use crate::json::{Json, Shape};
+
+const MAX_IDENTIFIER_LEN: usize = 1024;
+
+/// What a member of a protocol object holds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    /// Text, or more protocol objects.
+    Structure,
+    StructureBy(Author),
+    /// Any JSON: its keys and numbers are scanned too, and no name in it has a meaning.
+    Data,
+    DataBy(Author),
+    /// Passes untouched if it looks like an id or a keyword.
+    Identifier,
+    /// A string that passes untouched, such as a signature.
+    Untouched,
+    /// The same for content, which is listed in the trace under this name.
+    Opaque(&'static str),
+    /// Repeats a reply's text token by token, so it has to go when something was masked.
+    Tokens,
+}
+
+pub struct Member<'a, 'b> {
+    /// The key that the object, or the array that holds it, stands under.
+    pub under: &'b str,
+    pub object: Json<'a>,
+    pub author: Author,
+    /// The object's `type`.
+    pub kind: &'b str,
+    pub key: &'b str,
+    pub value: Json<'a>,
+}
+
+pub trait Layout {
+    fn part(&self, member: &Member<'_, '_>) -> Part;
+}
+
+/// A string, or a piece of data, to be scanned.
+#[derive(Clone, Copy)]
+pub(crate) struct Slot<'a> {
+    pub value: Json<'a>,
+    pub key: Option<Json<'a>>,
+    pub author: Author,
+    /// The position of its message in the conversation.
+    pub turn: Option<u32>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("has an object with the same key twice, at byte {0}")]
+pub(crate) struct DuplicateKey(pub usize);
+
+pub(crate) struct Walk<'a, 'l> {
+    layout: &'l dyn Layout,
+    leg: Leg,
+    pub turn: Option<u32>,
+    pub slots: Vec<Slot<'a>>,
+    pub opaque: Vec<(&'static str, Json<'a>)>,
+    pub tokens: Vec<Json<'a>>,
+}
+
+impl<'a, 'l> Walk<'a, 'l> {
+    pub fn new(layout: &'l dyn Layout, leg: Leg) -> Self {
+        Walk { layout, leg, turn: None, slots: Vec::new(), opaque: Vec::new(), tokens: Vec::new() }
+    }
+
+    pub fn visit(
+        &mut self,
+        part: Part,
+        key: Option<Json<'a>>,
+        value: Json<'a>,
+        by: Author,
+    ) -> Result<(), DuplicateKey> {
+        // What a tool returned stays a tool result, whatever it claims to be.
+        let author = match part {
+            Part::StructureBy(author) | Part::DataBy(author) if by != Author::ToolResult => author,
+            _ => by,
+        };
+        match (part, value.shape()) {
+            (_, Shape::Absent | Shape::Null | Shape::Bool) => {}
+            (Part::Untouched, Shape::String) => {}
+            (Part::Opaque(what), Shape::String) => self.opaque.push((what, value)),
+            (Part::Tokens, _) if self.leg == Leg::Response => self.tokens.push(value),
+            (Part::Identifier, Shape::String) if is_identifier(value.inner()) => {}
+            (Part::Data | Part::DataBy(_) | Part::Tokens, _) | (_, Shape::String) => self.add(key, value, author),
+            (_, Shape::Number) => {}
+            (_, Shape::Array) => value.items().try_for_each(|item| self.visit(Part::Structure, key, item, author))?,
+            (_, Shape::Object) => self.object(key, value, author)?,
+        }
+        Ok(())
+    }
+
+    fn object(&mut self, under: Option<Json<'a>>, object: Json<'a>, author: Author) -> Result<(), DuplicateKey> {
+        let members = object.sorted_members();
+        // Parsers differ on which of two wins, so the provider might read what Cordon did not.
+        if let Some(pair) = members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            return Err(DuplicateKey(pair[1].1.span().start));
+        }
+        let (under, kind) = (under.map(Json::text).unwrap_or_default(), object.get("type").text());
+        for (name, key, value) in members {
+            self.key(key, author);
+            let part = self.layout.part(&Member { under: &under, object, author, kind: &kind, key: &name, value });
+            self.visit(part, Some(key), value, author)?;
+        }
+        Ok(())
+    }
+
+    /// A protocol's own keys are plain words. Any other is scanned.
+    pub fn key(&mut self, key: Json<'a>, author: Author) {
+        let name = key.inner();
+        if name.len() > 32 || !name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+            self.add(None, key, author);
+        }
+    }
+
+    fn add(&mut self, key: Option<Json<'a>>, value: Json<'a>, author: Author) {
+        self.slots.push(Slot { value, key, author, turn: self.turn });
+    }
+}
+
+pub(crate) fn is_identifier(text: &str) -> bool {
+    let allowed =
+        |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b':' | b'/' | b'|' | b'=');
+    text.len() <= MAX_IDENTIFIER_LEN && text.bytes().all(allowed)
+}

@@ -1,0 +1,125 @@
+//! Deciding findings, and noting for the trace what one leg of a call found and which rules fired.
+
+use std::cell::LazyCell;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use cordon_policy::{Action, Author, DataRules, Rule, Verdict};
+use cordon_protocol::trace::{Decision, FindingRecord, Leg, RuleHit};
+use cordon_redaction::{Finding, Kind, KindSet, canonical};
+use foldhash::HashMap;
+
+use crate::{Caller, Code, Refusal};
+
+/// Values beyond this many are counted by kind, without fingerprints.
+const MAX_VALUES: usize = 2000;
+const HIDDEN_TEXT: &str = "HIDDEN_TEXT";
+
+/// Where something stood. The path is worked out only if it is needed.
+pub(crate) struct Site<'a> {
+    pub author: Author,
+    pub path: &'a mut dyn FnMut() -> String,
+}
+
+pub(crate) struct Notes {
+    leg: Leg,
+    pub decision: Decision,
+    pub rules: Vec<RuleHit>,
+    pub findings: Vec<FindingRecord>,
+    /// The text was counted before, and is only being read again.
+    pub is_repeat: bool,
+    pub has_masked: bool,
+    rows: HashMap<(Option<Kind>, Author, String), usize>,
+}
+
+impl Notes {
+    pub fn new(leg: Leg) -> Notes {
+        let (rules, findings, rows) = Default::default();
+        Notes { leg, decision: Decision::Allowed, rules, findings, is_repeat: false, has_masked: false, rows }
+    }
+
+    pub fn raise(&mut self, decision: Decision) {
+        self.decision = self.decision.max(decision);
+    }
+
+    pub fn mask_made(&mut self) {
+        self.has_masked = true;
+        self.raise(Decision::Redacted);
+    }
+
+    pub fn fired(&mut self, caller: &Caller, verdict: &Verdict<'_>, mut path: impl FnMut() -> Option<String>) {
+        for rule in &verdict.fired {
+            let origin = &rule.origin;
+            let is_same = |hit: &RuleHit| hit.rule == rule.id && hit.policy == origin.name;
+            if !self.rules.iter().any(|hit| is_same(hit) && hit.version == origin.version) {
+                self.rules.push(RuleHit {
+                    policy: origin.name.clone(),
+                    version: origin.version,
+                    rule: rule.id.clone(),
+                    action: rule.action,
+                    leg: self.leg,
+                    path: path().map(|path| caller.label(path)),
+                    shadow: origin.shadow,
+                });
+            }
+        }
+    }
+
+    /// Notes a value, and gives the action that applies to it with the rule behind that.
+    pub fn decide<'r>(
+        &mut self,
+        caller: &Caller,
+        rules: &'r DataRules,
+        (finding, value): (&Finding, &str),
+        site: &mut Site<'_>,
+    ) -> (Action, Option<&'r Arc<Rule>>) {
+        let value = canonical(finding.kind, value);
+        let fingerprint = LazyCell::new(|| caller.mac.fingerprint(&value));
+        let verdict = rules.decide(finding, &value, &|| fingerprint.to_string());
+        self.fired(caller, &verdict, || Some((site.path)()));
+
+        let mut row = (Some(finding.kind), site.author, value.to_string());
+        if self.rows.len() >= MAX_VALUES && !self.rows.contains_key(&row) {
+            row.2.clear();
+        }
+        let has_fingerprint = !row.2.is_empty();
+        if let Some(record) = self.count(caller, row, site) {
+            record.fingerprint = has_fingerprint.then(|| *fingerprint);
+        }
+        let floor = if finding.kinds.intersects(KindSet::CREDENTIALS) { Action::Mask } else { Action::Allow };
+        (verdict.action().max(floor), verdict.strictest())
+    }
+
+    pub fn hidden_text(&mut self, caller: &Caller, site: &mut Site<'_>) {
+        self.count(caller, (None, site.author, String::new()), site);
+        self.raise(Decision::Redacted);
+    }
+
+    /// Gives the record if it is new.
+    fn count(
+        &mut self,
+        caller: &Caller,
+        row: (Option<Kind>, Author, String),
+        site: &mut Site<'_>,
+    ) -> Option<&mut FindingRecord> {
+        match self.rows.entry(row) {
+            Entry::Occupied(known) => {
+                self.findings[*known.get()].count += u32::from(!self.is_repeat);
+                None
+            }
+            Entry::Vacant(new) => {
+                let kind = new.key().0.map_or(HIDDEN_TEXT, |kind| caller.scanner().name(kind)).to_owned();
+                new.insert(self.findings.len());
+                let (leg, role, path) = (self.leg, site.author, caller.label((site.path)()));
+                self.findings.push(FindingRecord { kind, leg, role, path, count: 1, fingerprint: None });
+                self.findings.last_mut()
+            }
+        }
+    }
+}
+
+/// The refusal for text that a rule blocks. `what` names its sort.
+pub(crate) fn blocked(caller: &Caller, rule: &Rule, what: &str, site: &mut Site<'_>) -> Refusal {
+    let path = caller.label((site.path)());
+    Code::PolicyDenied.because(format_args!("{what} in {path} is blocked by {}", rule.explain()))
+}

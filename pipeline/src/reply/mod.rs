@@ -1,0 +1,179 @@
+//! The reply pass: mask, restore, and decide each proposed tool call.
+
+mod call;
+mod links;
+mod restore;
+mod scope;
+mod text;
+mod trust;
+
+use std::mem::take;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cordon_policy::{Author, Boundary};
+use cordon_protocol::trace::{CallRecord, Decision, Leg, Outcome};
+use cordon_redaction::{Edit, Vault, apply, untangle};
+use foldhash::HashSet;
+
+pub use self::call::{ReviewedCall, Ruling};
+pub(crate) use self::scope::Scope;
+pub(crate) use self::text::LiveText;
+use crate::format::{Summary, Wishes};
+use crate::json::{Document, Json, Paths, Shape};
+use crate::layout::{Part, Slot, Walk};
+use crate::notes::Notes;
+use crate::request::splice;
+use crate::{Caller, Format, Refusal};
+
+const MAX_CALLS: usize = 1024;
+
+pub struct ReplyPass {
+    /// The reply was fetched by an earlier call, whose record has its token counts.
+    pub is_replay: bool,
+    pub(crate) format: &'static dyn Format,
+    pub(crate) wishes: Wishes,
+    pub(crate) summary: Summary,
+    pub(crate) notes: Notes,
+    scope: Scope,
+    placeholders: u32,
+    calls: Vec<CallRecord>,
+}
+
+/// A rewritten reply that still holds every call. Only [`ReplyPass::conclude`] gives it out.
+pub struct Review {
+    reply: Bytes,
+    pub calls: Vec<ReviewedCall>,
+}
+
+impl ReplyPass {
+    pub(crate) fn new(format: &'static dyn Format, scope: Scope, wishes: Wishes) -> ReplyPass {
+        let notes = Notes::new(Leg::Response);
+        ReplyPass {
+            is_replay: false,
+            format,
+            wishes,
+            summary: Summary::default(),
+            notes,
+            scope,
+            placeholders: 0,
+            calls: Vec::new(),
+        }
+    }
+
+    pub fn model(&self) -> &str {
+        &self.scope.model
+    }
+
+    /// A reply of Cordon's own.
+    pub fn say(&self, text: &str) -> Bytes {
+        self.format.say(self.model(), text).into()
+    }
+
+    pub fn wants_stream(&self) -> bool {
+        self.wishes.stream
+    }
+
+    pub fn vault(&mut self) -> &mut Vault {
+        &mut self.scope.vault
+    }
+
+    /// Makes the next review of the same reply follow the policy that is in force now.
+    pub fn recheck(&mut self, caller: Arc<Caller>) {
+        self.scope.caller = caller;
+        self.scope.learn(std::iter::empty());
+        self.notes.is_repeat = true;
+    }
+
+    pub fn review(&mut self, body: &Bytes) -> Result<Review, Refusal> {
+        let document = Document::from_bytes(body).map_err(Refusal::bad_reply)?;
+        let root = document.root();
+        self.format.summarize(root, &mut self.summary).map_err(Refusal::bad_reply)?;
+        let proposals = self.format.proposals(root);
+        if proposals.len() > MAX_CALLS {
+            return Err(Refusal::bad_reply(format_args!("proposes more than {MAX_CALLS} tool calls")));
+        }
+
+        let (mut edits, mut calls, mut gated) = (Vec::new(), Vec::new(), HashSet::default());
+        let mut paths = Paths::new(root);
+        for proposal in &proposals {
+            let call = (&*proposal.name, proposal.arguments);
+            let mut judged = self.scope.judge_call(call, Boundary::Proposed, &mut paths, &mut self.notes)?;
+            if matches!(judged.call.ruling, Ruling::Hold(_)) && !gated.insert(judged.call.digest) {
+                let reason = "it repeats another call of this reply, and an approval covers one.";
+                judged.call.ruling = Ruling::Refuse(Decision::Denied, reason.into());
+            }
+            self.placeholders += if self.notes.is_repeat { 0 } else { judged.placeholders };
+            edits.append(&mut judged.edits);
+            calls.push(judged.call);
+        }
+        let is_argument = |at| proposals.iter().any(|proposal| proposal.arguments.span().contains(&at));
+        edits.extend(self.structure_edits(root, is_argument)?);
+        self.calls = calls.iter().map(ReviewedCall::record).collect();
+        Ok(Review { reply: splice(body, document.source(), edits), calls })
+    }
+
+    /// The reply for the agent. Each call that has not passed is taken out, and the reply says so.
+    pub fn conclude(&mut self, Review { reply, calls }: Review) -> Result<Bytes, Refusal> {
+        self.calls = calls.iter().map(ReviewedCall::record).collect();
+        let notice = |call: &ReviewedCall| match &call.ruling {
+            Ruling::Pass => None,
+            Ruling::Hold(gate) => Some(notice(call, &format!("it needs approval under {}", gate.reason))),
+            Ruling::Refuse(_, reason) => Some(notice(call, reason)),
+        };
+        let notices: Vec<_> = calls.iter().map(notice).collect();
+        if notices.iter().all(Option::is_none) {
+            return Ok(reply);
+        }
+        let document = Document::from_bytes(&reply).map_err(Refusal::bad_reply)?;
+        Ok(splice(&reply, document.source(), self.format.withdraw(document.root(), &notices)))
+    }
+
+    /// A provider's error in its own shape, masked like any reply. `None` if it is not JSON.
+    pub fn provider_error(&mut self, body: &[u8]) -> Option<String> {
+        self.notes.raise(Decision::Error);
+        let document = Document::from_bytes(body).ok()?;
+        let slot = Slot { value: document.root(), key: None, author: Author::Assistant, turn: None };
+        let mut edits = self.slot_edits(std::iter::once(slot), &mut Paths::new(slot.value)).ok()?;
+        untangle(&mut edits);
+        Some(apply(document.source(), &edits))
+    }
+
+    /// A piece of a streamed reply, after the edits given and with all its other strings scanned.
+    pub(crate) fn rewrite(&mut self, value: Json<'_>, mut edits: Vec<Edit>) -> Result<String, Refusal> {
+        let mut others = self.structure_edits(value, |at| edits.iter().any(|edit| edit.span.contains(&at)))?;
+        edits.append(&mut others);
+        untangle(&mut edits);
+        Ok(value.edited(&edits))
+    }
+
+    fn structure_edits(&mut self, root: Json<'_>, is_done: impl Fn(usize) -> bool) -> Result<Vec<Edit>, Refusal> {
+        let mut walk = Walk::new(self.format, Leg::Response);
+        walk.visit(Part::Structure, None, root, Author::Assistant).map_err(Refusal::bad_reply)?;
+        let slots = walk.slots.into_iter().filter(|slot| !is_done(slot.value.span().start));
+        let mut edits = self.slot_edits(slots, &mut Paths::new(root))?;
+        if self.notes.has_masked {
+            let tokens = walk.tokens.iter().filter(|tokens| !is_done(tokens.span().start));
+            edits.extend(tokens.map(|it| it.replace(if it.shape() == Shape::Array { "[]" } else { "null" })));
+        }
+        Ok(edits)
+    }
+
+    /// Adds what the reply showed to what the gateway knows of the call's end.
+    pub fn complete(&mut self, outcome: &mut Outcome) {
+        let (caller, summary, result) = (&self.scope.caller, take(&mut self.summary), &mut outcome.result);
+        result.stop_reason = summary.stop_reason.map(|reason| caller.label(reason));
+        result.usage = summary.usage.filter(|_| !self.is_replay);
+        result.block_types = summary.block_types.into_iter().map(|kind| caller.label(kind)).collect();
+        result.placeholders = self.placeholders;
+        result.calls = take(&mut self.calls);
+        let of_calls = result.calls.iter().map(|call| call.decision);
+        outcome.decision = of_calls.fold(outcome.decision.max(self.notes.decision), Decision::max);
+        outcome.rules.append(&mut self.notes.rules);
+        outcome.findings.append(&mut self.notes.findings);
+    }
+}
+
+fn notice(call: &ReviewedCall, reason: &str) -> String {
+    format!("[Cordon] The call to `{}` did not run: {reason}", call.name)
+}

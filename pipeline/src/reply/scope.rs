@@ -1,0 +1,54 @@
+//! What the two legs of one call share.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cordon_policy::{DataRules, Facts};
+use cordon_redaction::{Kind, Vault};
+
+use super::trust::Trust;
+use crate::{Caller, Format};
+
+pub(crate) struct Scope {
+    pub caller: Arc<Caller>,
+    pub model: String,
+    pub vault: Vault,
+    pub data_rules: DataRules,
+    /// The conversation holds text that was flagged as injection.
+    pub injected: bool,
+    pub(super) trust: Trust,
+    counts: Vec<(String, u32)>,
+}
+
+impl Scope {
+    pub fn new(caller: Arc<Caller>, model: &str, vault: Vault) -> Scope {
+        let (data_rules, trust, counts) = Default::default();
+        Scope { caller, model: model.into(), vault, data_rules, injected: false, trust, counts }
+    }
+
+    /// Takes in the kind of each value in the request, on which conditions can depend.
+    pub fn learn(&mut self, kinds: impl Iterator<Item = Kind>) {
+        for name in kinds.map(|kind| self.caller.scanner().name(kind)) {
+            match self.counts.iter_mut().find(|(known, _)| known == name) {
+                Some((_, count)) => *count += 1,
+                None => self.counts.push((name.into(), 1)),
+            }
+        }
+        self.data_rules = self.caller.rulebook.data_rules(&self.facts(&self.counts()));
+    }
+
+    pub fn counts(&self) -> Vec<(&str, u32)> {
+        self.counts.iter().map(|(kind, count)| (kind.as_str(), *count)).collect()
+    }
+
+    pub fn facts<'a>(&'a self, findings: &'a [(&'a str, u32)]) -> Facts<'a> {
+        Facts { agent: &self.caller.agent, model: &self.model, findings, injected: self.injected, ..Facts::default() }
+    }
+
+    /// Restoring has to know which hosts the request named. With nothing to restore, the body need not be kept.
+    pub fn remember_request(&mut self, format: &'static dyn Format, body: Bytes) {
+        if !self.vault.is_unused() {
+            self.trust = Trust::in_request(format, body);
+        }
+    }
+}

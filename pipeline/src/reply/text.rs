@@ -1,0 +1,92 @@
+//! Masking and restoring a reply's text. Buffered and streamed text go through the same function.
+
+use cordon_policy::{Action, Author, Restore};
+use cordon_redaction::{Context, Edit, HoldBack, Scan, apply, mask, untangle};
+
+use super::ReplyPass;
+use crate::Refusal;
+use crate::json::{Json, Paths, escape};
+use crate::layout::Slot;
+use crate::notes::{Site, blocked};
+use crate::texts::{Mark, each_text};
+
+const MODEL_TEXT: Context<'static> = Context { key: None, model_written: true };
+
+/// One text of a streamed reply.
+#[derive(Default)]
+pub struct LiveText {
+    hold: HoldBack,
+    /// As the provider sent it. It is kept only if the reply could be held for an approval.
+    pub whole: String,
+    pub has_spoken: bool,
+}
+
+impl ReplyPass {
+    /// Takes the next piece, or with `None` the end, and gives what may go to the agent now.
+    pub(crate) fn speak(
+        &mut self,
+        live: &mut LiveText,
+        piece: Option<&str>,
+        path: &mut dyn FnMut() -> String,
+    ) -> Result<String, Refusal> {
+        let scanner = self.scope.caller.scanner();
+        let settled = match piece {
+            Some(piece) => live.hold.push(scanner, MODEL_TEXT, piece),
+            None => live.hold.finish(scanner, MODEL_TEXT),
+        };
+        if self.scope.caller.rulebook.holds_calls() {
+            live.whole.push_str(piece.unwrap_or_default());
+        }
+        live.has_spoken |= !settled.text.is_empty();
+        Ok(apply(settled.text, &self.text_edits(settled.text, settled.scan, path)?))
+    }
+
+    pub(super) fn slot_edits<'a>(
+        &mut self,
+        slots: impl Iterator<Item = Slot<'a>>,
+        paths: &mut Paths<'a>,
+    ) -> Result<Vec<Edit>, Refusal> {
+        let (mut marks, mut scan, mut refusal) = (Vec::new(), Scan::default(), None);
+        for slot in slots {
+            let key = slot.key.map(Json::text);
+            each_text(slot.value, key.as_deref(), 0, &mut marks, &mut |text, key, marks| {
+                self.scope.caller.scanner().scan(text, Context { key, ..MODEL_TEXT }, &mut scan);
+                match self.text_edits(text, &scan, &mut || paths.at(slot.value.span().start)) {
+                    Ok(edits) => marks.extend(edits.into_iter().map(|edit| Mark::new(edit.span, edit.with))),
+                    Err(blocked) => refusal = Some(blocked),
+                }
+            });
+            refusal.take().map_or(Ok(()), Err)?;
+        }
+        Ok(marks.iter().map(|mark| mark.edit(&mark.what)).collect())
+    }
+
+    fn text_edits(&mut self, text: &str, scan: &Scan, path: &mut dyn FnMut() -> String) -> Result<Vec<Edit>, Refusal> {
+        let (caller, mut site, mut edits) = (&self.scope.caller, Site { author: Author::Assistant, path }, Vec::new());
+        for finding in &scan.findings {
+            let kind = caller.scanner().name(finding.kind);
+            match self.notes.decide(caller, &self.scope.data_rules, (finding, finding.value(text)), &mut site) {
+                (Action::Block, Some(rule)) => return Err(blocked(caller, rule, kind, &mut site)),
+                (Action::Mask, _) => {
+                    self.notes.mask_made();
+                    edits.push(Edit { span: finding.span.clone(), with: mask(kind) });
+                }
+                _ => {}
+            }
+        }
+        for span in &scan.hidden {
+            self.notes.hidden_text(caller, &mut site);
+            edits.push(Edit { span: span.clone(), with: String::new() });
+        }
+        let restores = caller.rulebook.restore() == Restore::Agent;
+        for (mention, fate) in self.scope.placeholders(text, None) {
+            self.placeholders += u32::from(!self.notes.is_repeat);
+            if let Some(value) = fate.value().filter(|_| restores) {
+                let with = if self.wishes.structured { escape(value).into_owned() } else { value.into() };
+                edits.push(Edit { span: mention.span, with });
+            }
+        }
+        untangle(&mut edits);
+        Ok(edits)
+    }
+}

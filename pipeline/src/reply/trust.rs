@@ -1,0 +1,90 @@
+//! What the request said. Few replies raise the question, so the request is read again only when one does.
+
+use bytes::Bytes;
+use foldhash::HashMap;
+
+use crate::Format;
+use crate::json::{Document, Json};
+use crate::request::Survey;
+use crate::texts::{EMBEDDED_LAYERS, each_text};
+
+/// Each search reads the whole request. Questions beyond this many get the answer that restores nothing.
+const MAX_SEARCHES: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Trust {
+    unread: Option<(&'static dyn Format, Bytes)>,
+    /// System and user-typed text, in lower case.
+    by_person: String,
+    all: String,
+    answers: HashMap<(Question, String), bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Question {
+    Host,
+    Url,
+    Spelling,
+}
+
+impl Trust {
+    pub fn in_request(format: &'static dyn Format, body: Bytes) -> Trust {
+        Trust { unread: Some((format, body)), ..Trust::default() }
+    }
+
+    /// `host` is in lower case.
+    pub fn person_named(&mut self, host: &str) -> bool {
+        self.ask(Question::Host, host).unwrap_or(false)
+    }
+
+    pub fn held_url(&mut self, url: &str) -> bool {
+        self.ask(Question::Url, url).unwrap_or(false)
+    }
+
+    /// For a loose spelling of a placeholder, which is then the user's own text.
+    pub fn held_spelling(&mut self, spelling: &str) -> bool {
+        self.ask(Question::Spelling, spelling).unwrap_or(true)
+    }
+
+    fn ask(&mut self, question: Question, needle: &str) -> Option<bool> {
+        let key = (question, needle.to_owned());
+        if self.answers.len() >= MAX_SEARCHES || self.answers.contains_key(&key) {
+            return self.answers.get(&key).copied();
+        }
+        self.read();
+        let text = if question == Question::Host { &self.by_person } else { &self.all };
+        let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+        let answer = memchr::memmem::find_iter(text.as_bytes(), needle).any(|at| {
+            let (before, after) = (&text[..at], &text[at + needle.len()..]);
+            match question {
+                // The domain of an address is not a host that someone named.
+                Question::Host => {
+                    !before.ends_with(|c| in_word(c) || c == '.' || c == '@')
+                        && !after.strip_prefix('.').unwrap_or(after).starts_with(|c| in_word(c) || c == '@')
+                }
+                Question::Spelling if needle.starts_with(in_word) => {
+                    !before.ends_with(|c| in_word(c) || c == '<') && !after.starts_with(in_word)
+                }
+                Question::Spelling | Question::Url => true,
+            }
+        });
+        self.answers.insert(key, answer);
+        Some(answer)
+    }
+
+    fn read(&mut self) -> Option<()> {
+        let (format, body) = self.unread.take()?;
+        let document = Document::from_bytes(&body).ok()?;
+        for slot in Survey::of(format, document.root()).ok()?.slots {
+            let key = slot.key.map(Json::text);
+            each_text::<()>(slot.value, key.as_deref(), EMBEDDED_LAYERS, &mut Vec::new(), &mut |text, _, _| {
+                self.all.extend([text, "\n"]);
+                if slot.author.is_person() {
+                    self.by_person.extend([text, "\n"]);
+                }
+            });
+        }
+        self.by_person.make_ascii_lowercase();
+        Some(())
+    }
+}

@@ -1,0 +1,72 @@
+//! The part of a request that a trace keeps.
+
+use cordon_policy::Author;
+use cordon_protocol::Scrubbed;
+use cordon_protocol::trace::MAX_EXCERPT_CHARS;
+use cordon_redaction::{Edit, Scanner, untangle};
+
+use super::redact::Redaction;
+use crate::json::{Json, Shape, unescape_some};
+use crate::layout::Slot;
+
+/// The newest turn as it goes out, then the system text. `is_newest` tells that turn's slots.
+pub(crate) fn excerpt(
+    scanner: &Scanner,
+    slots: &[Slot<'_>],
+    is_newest: impl Fn(&Slot<'_>) -> bool,
+    redaction: &Redaction,
+) -> Scrubbed {
+    let mut merged = redaction.passed.clone();
+    if !merged.is_empty() {
+        merged.extend_from_slice(&redaction.edits);
+        untangle(&mut merged);
+    }
+    let edits = if merged.is_empty() { &redaction.edits } else { &merged };
+
+    let mut excerpt = Excerpt { text: String::with_capacity(1024), room: MAX_EXCERPT_CHARS };
+    let typed = slots.iter().filter(|slot| slot.author == Author::User && is_newest(slot));
+    let given = slots.iter().filter(|it| matches!(it.author, Author::ToolResult | Author::Document) && is_newest(it));
+    for slot in typed.chain(given).chain(slots.iter().filter(|slot| slot.author == Author::System)) {
+        if excerpt.room == 0 {
+            break;
+        }
+        excerpt.add(slot.value, edits);
+    }
+    scanner.scrub(excerpt.text).cut(MAX_EXCERPT_CHARS)
+}
+
+/// Decodes no more than it keeps. Every finding was replaced before the cut, so none can be left half standing.
+struct Excerpt {
+    text: String,
+    room: usize,
+}
+
+impl Excerpt {
+    fn add(&mut self, value: Json<'_>, edits: &[Edit]) {
+        let (raw, start) = match value.shape() {
+            Shape::String => (value.inner(), value.span().start + 1),
+            _ => (value.raw(), value.span().start),
+        };
+        if !self.text.is_empty() && !raw.is_empty() {
+            self.push("\n");
+        }
+        let mut copied = 0;
+        for edit in value.edits_inside(edits) {
+            if self.room == 0 {
+                return;
+            }
+            self.push(&raw[copied..edit.span.start - start]);
+            self.push(&edit.with);
+            copied = edit.span.end - start;
+        }
+        self.push(&raw[copied..]);
+    }
+
+    fn push(&mut self, mut raw: &str) {
+        while self.room > 0 && !raw.is_empty() {
+            let before = self.text.len();
+            raw = unescape_some(raw, self.room, &mut self.text);
+            self.room = self.room.saturating_sub(self.text[before..].chars().count());
+        }
+    }
+}

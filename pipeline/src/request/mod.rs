@@ -1,0 +1,206 @@
+//! The request pass: redact, decide, and say what goes upstream.
+
+mod excerpt;
+mod redact;
+mod sightings;
+mod survey;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cordon_policy::{Action, Boundary, Facts, Restore, Verdict};
+use cordon_protocol::approval::{Place, Spent, Ticket};
+use cordon_protocol::crypto::Digest;
+use cordon_protocol::trace::{Leg, Trace, Unscanned};
+use cordon_redaction::{Edit, Vault, apply, untangle};
+
+use self::excerpt::excerpt;
+use self::redact::redact;
+pub(crate) use self::survey::Survey;
+use crate::format::{Format, Outline};
+use crate::json::{Document, Json, Paths, Shape};
+use crate::layout::Slot;
+use crate::notes::Notes;
+use crate::reply::Scope;
+use crate::{Caller, Code, Gate, Refusal, ReplyPass};
+
+const MAX_DECLARED_TOOLS: usize = 256;
+/// A server that the provider would call on the agent's behalf is out of Cordon's sight, so it needs a grant.
+const HOSTED_MCP: &str = "hosted.mcp";
+
+#[derive(Clone)]
+pub struct Request {
+    pub caller: Arc<Caller>,
+    pub format: &'static dyn Format,
+    pub conversation: Option<String>,
+    pub body: Bytes,
+}
+
+pub struct Governed {
+    /// What goes out, or for a refusal what would have.
+    pub outbound: Bytes,
+    pub outcome: Result<Admitted, Refusal>,
+}
+
+pub struct Admitted {
+    pub clearance: Clearance,
+    /// The same for the same call sent again. It is worked out only if a policy could hold the reply.
+    pub digest: Option<Digest>,
+    pub reply: ReplyPass,
+}
+
+pub enum Clearance {
+    Granted(Permit),
+    Withheld(Box<Withheld>),
+}
+
+/// What an upstream call needs. Only a decision makes one.
+pub struct Permit(Bytes);
+
+/// A permit that waits for an approval.
+pub struct Withheld {
+    pub gate: Gate,
+    /// To be decided again if the policy changes meanwhile.
+    pub request: Request,
+    permit: Permit,
+}
+
+impl Permit {
+    pub fn body(&self) -> Bytes {
+        self.0.clone()
+    }
+
+    /// The request without the reasoning that the provider's error says no longer fits the redacted history.
+    pub fn without_stale_reasoning(&self, format: &dyn Format, error: &[u8]) -> Option<Permit> {
+        let (request, error) = (Document::from_bytes(&self.0).ok()?, Document::from_bytes(error).ok()?);
+        let edits = format.drop_stale_reasoning(request.root(), error.root());
+        (!edits.is_empty()).then(|| Permit(apply(request.source(), &edits).into()))
+    }
+}
+
+impl Withheld {
+    pub fn release(&self, spent: Spent) -> Result<Permit, Ticket> {
+        match spent {
+            Spent::All => Ok(Permit(self.permit.body())),
+            Spent::Refused(ticket) => Err(ticket),
+        }
+    }
+}
+
+/// Fills in the trace, also when the request is refused. An error means that the request could not be read.
+pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Governed, Refusal> {
+    let Request { caller, format, conversation, body } = request;
+    let body = body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
+    let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
+    let root = document.root();
+    if root.shape() != Shape::Object {
+        return Err(Refusal::bad_request("is not a JSON object"));
+    }
+    let mut outline = format.outline(root).map_err(Refusal::bad_request)?;
+    let survey = Survey::of(*format, root).map_err(Refusal::bad_request)?;
+    describe(trace, request, &outline);
+    trace.unscanned = unscanned(caller, root, &survey);
+
+    let mut scope = Scope::new(caller.clone(), &outline.model, vault);
+    let (mut notes, first_new) = (Notes::new(Leg::Request), survey.first_new_turn());
+    let mut redaction = redact(&mut scope, root, &survey.slots, |slot| slot.turn >= Some(first_new), &mut notes)?;
+    if caller.rulebook.records_excerpts() {
+        let first = survey.first_unanswered_turn();
+        let is_newest = |slot: &Slot<'_>| slot.turn >= Some(first);
+        trace.excerpt = Some(excerpt(caller.scanner(), &survey.slots, is_newest, &redaction));
+    }
+    redaction.edits.append(&mut outline.edits);
+    let outbound = splice(&body, document.source(), redaction.edits);
+
+    let digest = || digest(request, root);
+    let gate = decide(&scope, &outline, &mut notes, digest);
+    (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
+    let refusal = redaction.blocked.or_else(|| {
+        let lacks_vault = caller.rulebook.restore() == Restore::Execution && conversation.is_none();
+        let help =
+            "Policy says `restore: execution`, so each call has to name its conversation in x-cordon-conversation.";
+        lacks_vault.then(|| Code::PolicyDenied.because(help))
+    });
+    let outcome = refusal.map_or(gate, Err).map(|gate| {
+        let permit = Permit(outbound.clone());
+        scope.remember_request(*format, body.clone());
+        Admitted {
+            clearance: match gate {
+                Some(gate) => Clearance::Withheld(Box::new(Withheld { gate, request: request.clone(), permit })),
+                None => Clearance::Granted(permit),
+            },
+            digest: caller.rulebook.holds_calls().then(digest),
+            reply: ReplyPass::new(*format, scope, outline.wishes),
+        }
+    });
+    Ok(Governed { outbound, outcome })
+}
+
+/// Copies nothing if there are no edits. `source` is the body as text.
+pub(crate) fn splice(body: &Bytes, source: &str, mut edits: Vec<Edit>) -> Bytes {
+    untangle(&mut edits);
+    if edits.is_empty() { body.clone() } else { apply(source, &edits).into() }
+}
+
+fn describe(trace: &mut Trace, Request { caller, conversation, .. }: &Request, outline: &Outline<'_>) {
+    trace.stream = outline.wishes.stream;
+    trace.model = Some(caller.label(&*outline.model));
+    trace.conversation = conversation.as_deref().map(|name| caller.label(name));
+    let tools = outline.tools.iter().map(|name| &**name).chain(outline.hosted.iter().map(String::as_str));
+    trace.declared_tools = tools.take(MAX_DECLARED_TOOLS).map(|name| caller.label(name)).collect();
+}
+
+fn unscanned(caller: &Caller, root: Json<'_>, survey: &Survey<'_>) -> Vec<Unscanned> {
+    let mut list: Vec<Unscanned> = Vec::new();
+    for &(what, value) in &survey.opaque {
+        match list.iter_mut().find(|entry| entry.what == what) {
+            Some(entry) => entry.count += 1,
+            None => {
+                let path = caller.label(Paths::new(root).at(value.span().start));
+                list.push(Unscanned { what: what.into(), path, count: 1 });
+            }
+        }
+    }
+    list
+}
+
+/// Applies the rules for the model and for the tools that the provider would run.
+fn decide(
+    scope: &Scope,
+    outline: &Outline<'_>,
+    notes: &mut Notes,
+    digest: impl Fn() -> Digest,
+) -> Result<Option<Gate>, Refusal> {
+    let (caller, counts) = (&scope.caller, scope.counts());
+    let (facts, mut all, mut refusal) = (scope.facts(&counts), Verdict::default(), None);
+    let hosted = outline.hosted.iter().map(|tool| {
+        let decided = caller.rulebook.decide_tool(&Facts { tool, ..facts }, Boundary::Execution);
+        ("tool", tool.as_str(), decided.granted || tool != HOSTED_MCP, decided.verdict)
+    });
+    for (noun, name, granted, verdict) in
+        hosted.chain([("model", facts.model, true, caller.rulebook.decide_model(&facts))])
+    {
+        notes.fired(caller, &verdict, || None);
+        let reason = match verdict.strictest().filter(|rule| rule.action == Action::Deny) {
+            Some(rule) => Some(format!("is denied by {}", rule.explain())),
+            None => (!granted).then(|| "needs a rule that allows it.".to_owned()),
+        };
+        let refuse = |reason| Code::PolicyDenied.because(format_args!("The {noun} `{}` {reason}", caller.label(name)));
+        refusal = refusal.or(reason.map(refuse));
+        all.fired.extend(verdict.fired);
+    }
+    refusal.map_or(Ok(()), Err)?;
+    Ok(Gate::new(&all, Place::Request, facts.injected, || (caller.label(facts.model), digest())))
+}
+
+fn digest(Request { caller, format, conversation, .. }: &Request, root: Json<'_>) -> Digest {
+    let mut canonical = String::with_capacity(root.raw().len());
+    for (name, key, value) in root.sorted_members() {
+        if name != "stream" && name != "stream_options" {
+            key.write_canonical(&mut canonical);
+            value.write_canonical(&mut canonical);
+        }
+    }
+    let conversation = conversation.as_deref().unwrap_or_default();
+    caller.mac.digest(&["request", &caller.agent, format.name(), conversation, &canonical].map(str::as_bytes))
+}

@@ -1,0 +1,104 @@
+//! Turning what was seen in a request into edits.
+
+use cordon_policy::{Action, Author, Restore};
+use cordon_protocol::trace::Decision;
+use cordon_redaction::{Edit, Kind, KindSet, Lookup, Mention, Sighting, VaultFull, mask, placeholder, untangle};
+
+use super::sightings::{Seen, sightings};
+use crate::json::{Json, Paths};
+use crate::layout::Slot;
+use crate::notes::{Notes, Site, blocked};
+use crate::reply::Scope;
+use crate::{Code, Refusal};
+
+#[derive(Default)]
+pub(crate) struct Redaction {
+    /// What the model must not see.
+    pub edits: Vec<Edit>,
+    /// What the model may see but a record must not hold.
+    pub passed: Vec<Edit>,
+    pub blocked: Option<Refusal>,
+}
+
+impl From<VaultFull> for Refusal {
+    fn from(full: VaultFull) -> Refusal {
+        Code::RequestTooLarge.because(format_args!("The call was refused: {full}."))
+    }
+}
+
+/// `is_new` tells the texts that a `block` rule refuses from those further back, which it masks.
+pub(crate) fn redact(
+    scope: &mut Scope,
+    root: Json<'_>,
+    slots: &[Slot<'_>],
+    is_new: impl Fn(&Slot<'_>) -> bool,
+    notes: &mut Notes,
+) -> Result<Redaction, Refusal> {
+    let caller = scope.caller.clone();
+    let marks = sightings(caller.scanner(), slots, &scope.vault)?;
+    scope.learn(marks.iter().filter_map(|mark| match &mark.what.seen {
+        Seen::Value { finding, .. } => Some(finding.kind),
+        _ => None,
+    }));
+    let tokenized = scope.data_rules.kinds_with(&[Action::Tokenize]);
+
+    let (mut redaction, mut paths) = (Redaction::default(), Paths::new(root));
+    for mark in &marks {
+        let slot = &slots[mark.what.slot];
+        let mut site = Site { author: slot.author, path: &mut || paths.at(mark.span.start) };
+        let replacement = match &mark.what.seen {
+            Seen::HiddenText => {
+                notes.hidden_text(&caller, &mut site);
+                String::new()
+            }
+            Seen::LookAlike(kind, mention) => match disarm(scope, tokenized, *kind, mention, slot.author)? {
+                Some(issued) => issued,
+                None => continue,
+            },
+            Seen::Value { finding, spelling } => {
+                let (kind, value) =
+                    (caller.scanner().name(finding.kind), finding.decoded.as_deref().unwrap_or(spelling));
+                match notes.decide(&caller, &scope.data_rules, (finding, value), &mut site) {
+                    (Action::Allow | Action::Flag, _) => {
+                        redaction.passed.push(mark.edit(mask(kind)));
+                        continue;
+                    }
+                    (Action::Tokenize, _) => {
+                        let sighting =
+                            Sighting { by_context: finding.by_context, from_person: slot.author.is_person() };
+                        scope.vault.tokenize(kind, spelling, sighting)?
+                    }
+                    (action, rule) => {
+                        if let Some(rule) = rule.filter(|_| action == Action::Block && is_new(slot)) {
+                            redaction.blocked.get_or_insert_with(|| blocked(&caller, rule, kind, &mut site));
+                        }
+                        scope.vault.note_mask(kind);
+                        mask(kind)
+                    }
+                }
+            }
+        };
+        notes.raise(Decision::Redacted);
+        redaction.edits.push(mark.edit(replacement));
+    }
+    untangle(&mut redaction.edits);
+    Ok(redaction)
+}
+
+/// Gives a look-alike a placeholder of its own, which restores to its spelling and never to someone's value.
+fn disarm(
+    scope: &mut Scope,
+    tokenized: KindSet,
+    kind: Kind,
+    mention: &Mention,
+    author: Author,
+) -> Result<Option<String>, VaultFull> {
+    let spelling = placeholder(&mention.kind, mention.number);
+    let stays = match scope.caller.rulebook.restore() {
+        _ if !tokenized.contains(kind) && !scope.vault.has_kind(&mention.kind) => true,
+        Restore::Execution if !matches!(scope.vault.lookup(&mention.kind, mention.number), Lookup::Unknown) => true,
+        // The model's own words go back as it wrote them, unless they are a look-alike that was restored.
+        _ => author == Author::Assistant && !scope.vault.holds(&spelling),
+    };
+    if stays { Ok(None) } else { scope.vault.tokenize(&mention.kind, &spelling, Sighting::default()).map(Some) }
+}

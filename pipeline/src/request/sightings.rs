@@ -1,0 +1,88 @@
+//! Scanning the texts that are on their way to a model.
+
+use cordon_policy::Author;
+use cordon_redaction::{Context, Finding, Kind, KnownValues, Mention, Scan, Scanner, Vault, mentions};
+
+use crate::json::Json;
+use crate::layout::Slot;
+use crate::texts::{EMBEDDED_LAYERS, Mark, each_text};
+use crate::{Code, Refusal};
+
+pub(crate) enum Seen {
+    Value {
+        finding: Finding,
+        spelling: String,
+    },
+    HiddenText,
+    /// It reads as a placeholder, and would be taken for one in the reply.
+    LookAlike(Kind, Mention),
+}
+
+pub(crate) struct Sighting {
+    pub seen: Seen,
+    pub slot: usize,
+    /// Counts the texts that were read, so that the sightings of two passes can be merged.
+    text: usize,
+}
+
+/// Everything in the slots that may have to change, in the order in which placeholders are numbered.
+pub(crate) fn sightings(scanner: &Scanner, slots: &[Slot<'_>], vault: &Vault) -> Result<Vec<Mark<Sighting>>, Refusal> {
+    let mut scan = Scan::default();
+    let mut marks = read_all(slots, |text, context, see| {
+        scanner.scan(text, context, &mut scan);
+        see_values(text, &mut scan.findings, see);
+        scan.hidden.drain(..).for_each(|span| see(Mark::new(span, Seen::HiddenText)));
+        for mention in mentions(text).filter(|mention| mention.exact) {
+            if let Some(kind) = scanner.kind_named(&mention.kind) {
+                see(Mark::new(mention.span.clone(), Seen::LookAlike(kind, mention)));
+            }
+        }
+    });
+
+    let found = marks.iter().filter_map(|mark| match &mark.what.seen {
+        Seen::Value { finding, spelling } if finding.by_context => Some((finding.kind, spelling.as_str())),
+        _ => None,
+    });
+    let remembered = vault.entries().filter(|(_, entry)| entry.sighting.by_context);
+    let remembered = remembered.filter_map(|(kind, entry)| Some((scanner.kind_named(kind)?, &*entry.value)));
+    let known = KnownValues::new(found.chain(remembered))
+        .map_err(|_| Code::RequestTooLarge.because("The request holds too many sensitive values."))?;
+    if let Some(known) = known {
+        scan.clear();
+        marks.extend(read_all(slots, |text, _, see| {
+            known.extend(text, &mut scan.findings);
+            see_values(text, &mut scan.findings, see);
+        }));
+    }
+
+    // The sort is stable, so a detector's finding stays ahead of the recurrence that repeats it.
+    marks.sort_by_key(|mark| (mark.what.text, mark.span.start));
+    marks.dedup_by(|next, kept| {
+        let are_values = matches!((&next.what.seen, &kept.what.seen), (Seen::Value { .. }, Seen::Value { .. }));
+        are_values && next.what.text == kept.what.text && next.span.end <= kept.span.end
+    });
+    Ok(marks)
+}
+
+type See<'a> = &'a mut dyn FnMut(Mark<Seen>);
+
+fn see_values(text: &str, findings: &mut Vec<Finding>, see: See<'_>) {
+    for finding in findings.drain(..) {
+        let spelling = text[finding.span.clone()].to_owned();
+        see(Mark::new(finding.span.clone(), Seen::Value { finding, spelling }));
+    }
+}
+
+fn read_all(slots: &[Slot<'_>], mut read: impl FnMut(&str, Context<'_>, See<'_>)) -> Vec<Mark<Sighting>> {
+    let (mut marks, mut count) = (Vec::new(), 0);
+    for (index, slot) in slots.iter().enumerate() {
+        let (key, model_written) = (slot.key.map(Json::text), slot.author == Author::Assistant);
+        each_text(slot.value, key.as_deref(), EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
+            count += 1;
+            read(text, Context { key, model_written }, &mut |mark| {
+                marks.push(Mark::new(mark.span, Sighting { seen: mark.what, slot: index, text: count }));
+            });
+        });
+    }
+    marks
+}

@@ -1,0 +1,69 @@
+//! Listing a request's texts in the order in which placeholders are numbered: tools, system, messages, the rest.
+
+use cordon_policy::Author;
+use cordon_protocol::trace::Leg;
+
+use crate::format::{Format, Section};
+use crate::json::{Json, Shape};
+use crate::layout::{DuplicateKey, Part, Slot, Walk};
+
+pub(crate) struct Survey<'a> {
+    pub slots: Vec<Slot<'a>>,
+    pub opaque: Vec<(&'static str, Json<'a>)>,
+    /// Who wrote each message.
+    pub turns: Vec<Author>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn of(format: &dyn Format, root: Json<'a>) -> Result<Survey<'a>, DuplicateKey> {
+        // Some servers read keys in any letter case, so `Model` could stand in for `model`.
+        let mut members: Vec<_> =
+            root.members().map(|(key, value)| (format.section(&key.text()), key.text(), key, value)).collect();
+        members.sort_by(|a, b| lower(&a.1).cmp(lower(&b.1)));
+        if let Some(pair) = members.windows(2).find(|pair| pair[0].1.eq_ignore_ascii_case(&pair[1].1)) {
+            return Err(DuplicateKey(pair[1].2.span().start));
+        }
+        members.sort_by_key(|(section, ..)| section.rank());
+
+        let (mut walk, mut turns) = (Walk::new(format, Leg::Request), Vec::new());
+        for (section, _, key, value) in members {
+            walk.key(key, Author::Metadata);
+            match section {
+                Section::Tools => walk.visit(Part::Structure, Some(key), value, Author::ToolDefinition)?,
+                Section::System => walk.visit(Part::Structure, Some(key), value, Author::System)?,
+                Section::Rest(_) if value.shape() == Shape::Number => {}
+                Section::Rest(part) => walk.visit(part, Some(key), value, Author::Metadata)?,
+                Section::Turns => {
+                    for turn in value.items().chain(Some(value).filter(|it| it.shape() != Shape::Array)) {
+                        let author = format.author(turn);
+                        walk.turn = Some(turns.len() as u32);
+                        turns.push(author);
+                        walk.visit(Part::Structure, Some(key), turn, author)?;
+                    }
+                    walk.turn = None;
+                }
+            }
+        }
+        Ok(Survey { slots: walk.slots, opaque: walk.opaque, turns })
+    }
+
+    /// The first message of what is new in the request: its last message, or its trailing tool results.
+    pub fn first_new_turn(&self) -> u32 {
+        let spoken = self.turns.iter().rposition(|&author| author != Author::System).map_or(0, |last| last + 1);
+        let results = self.turns[..spoken].iter().rev().take_while(|&&author| author == Author::ToolResult).count();
+        spoken.saturating_sub(results.max(1)) as u32
+    }
+
+    /// The first of the messages that came since the model last spoke. A prefilled answer does not count.
+    pub fn first_unanswered_turn(&self) -> u32 {
+        let asked = self.turns.iter().rposition(|&author| author != Author::Assistant).unwrap_or(0);
+        self.turns[..asked]
+            .iter()
+            .rposition(|&author| author == Author::Assistant)
+            .map_or(0, |answer| answer as u32 + 1)
+    }
+}
+
+fn lower(key: &str) -> impl Iterator<Item = u8> {
+    key.bytes().map(|byte| byte.to_ascii_lowercase())
+}

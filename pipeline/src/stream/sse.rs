@@ -1,0 +1,92 @@
+//! Server-sent events, read from bytes that may be cut anywhere.
+
+use crate::{MAX_BODY, Refusal};
+
+pub struct Event<'a> {
+    /// Empty for an unnamed event.
+    pub name: &'a [u8],
+    pub data: &'a [u8],
+}
+
+#[derive(Default)]
+pub struct SseReader {
+    /// The start of a line whose end has not come.
+    partial: Vec<u8>,
+    name: Vec<u8>,
+    /// Each line with a line feed after it.
+    data: Vec<u8>,
+    after_carriage_return: bool,
+}
+
+impl SseReader {
+    pub fn feed(
+        &mut self,
+        mut bytes: &[u8],
+        mut on_event: impl FnMut(Event<'_>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        while let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) {
+            let completes_pair = self.after_carriage_return && bytes[0] == b'\n';
+            self.after_carriage_return = bytes[end] == b'\r';
+            if self.partial.is_empty() && !completes_pair {
+                self.line(&bytes[..end], &mut on_event)?;
+            } else if !completes_pair {
+                let mut line = std::mem::take(&mut self.partial);
+                line.extend_from_slice(&bytes[..end]);
+                self.line(&line, &mut on_event)?;
+            }
+            bytes = &bytes[end + 1..];
+        }
+        self.after_carriage_return &= bytes.is_empty();
+        self.partial.extend_from_slice(bytes);
+        if self.partial.len() + self.data.len() > MAX_BODY {
+            return Err(Refusal::bad_reply(format_args!("has an event of more than {} MiB", MAX_BODY >> 20)));
+        }
+        Ok(())
+    }
+
+    fn line(
+        &mut self,
+        line: &[u8],
+        on_event: &mut impl FnMut(Event<'_>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let value = |field: &[u8]| line.strip_prefix(field).map(|value| value.strip_prefix(b" ").unwrap_or(value));
+        if let Some(data) = value(b"data:") {
+            self.data.extend_from_slice(data);
+            self.data.push(b'\n');
+        } else if let Some(name) = value(b"event:") {
+            name.clone_into(&mut self.name);
+        } else if line.is_empty() {
+            if let Some(data) = self.data.strip_suffix(b"\n").filter(|data| !data.is_empty()) {
+                on_event(Event { name: &self.name, data })?;
+            }
+            self.name.clear();
+            self.data.clear();
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct SseWriter(pub(super) String);
+
+impl SseWriter {
+    /// An empty name gives an unnamed event.
+    pub fn event(&mut self, name: &str, json: &str) {
+        self.0.reserve(name.len() + json.len() + 16);
+        if !name.is_empty() {
+            self.0.extend(["event: ", name, "\n"]);
+        }
+        self.0.push_str("data: ");
+        // In JSON a raw line break is only ever white space.
+        match memchr::memchr2(b'\n', b'\r', json.as_bytes()) {
+            None => self.0.push_str(json),
+            Some(_) => self.0.extend(json.split(['\n', '\r'])),
+        }
+        self.0.push_str("\n\n");
+    }
+
+    pub fn comment(&mut self) {
+        self.0.push_str(": keep-alive\n\n");
+    }
+}
