@@ -75,10 +75,9 @@ impl ProcessOptions {
     }
 
     fn runtime(&self) -> io::Result<Runtime> {
-        match self.workers.map_or_else(std::thread::available_parallelism, Ok)?.get() {
-            1 => Builder::new_current_thread().enable_all().build(),
-            workers => Builder::new_multi_thread().worker_threads(workers).enable_all().build(),
-        }
+        let workers = self.workers.map_or_else(std::thread::available_parallelism, Ok)?;
+        // Even for one worker: a large request hands the worker's other tasks to a new thread.
+        Builder::new_multi_thread().worker_threads(workers.get()).enable_all().build()
     }
 }
 

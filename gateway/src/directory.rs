@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use cordon_policy::{PolicyError, PolicySet, Rulebook};
+use cordon_pipeline::{Caller, Code, Refusal};
+use cordon_policy::{PolicyError, PolicySet};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig};
 use cordon_protocol::crypto::{Digest, Key, MacKey, sha256};
@@ -23,17 +24,21 @@ const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Agent {
     pub key_id: Id,
-    pub name: String,
-    pub suspended: bool,
+    pub caller: Arc<Caller>,
     pub tenant: Arc<Tenant>,
-    pub rulebook: Arc<Rulebook>,
+    key_hash: Digest,
+    suspended: bool,
+}
+
+impl Agent {
+    pub fn check_active(&self) -> Result<(), Refusal> {
+        if self.suspended { Err(Code::AgentSuspended.because("This agent is suspended.")) } else { Ok(()) }
+    }
 }
 
 pub struct Tenant {
     pub slug: String,
     pub sealing_key: Key,
-    /// Makes fingerprints and digests.
-    pub mac: MacKey,
     pub providers: Vec<Upstream>,
 }
 
@@ -89,16 +94,17 @@ impl CompiledTenant {
             providers: providers.map_err(|e| UpdateError::BaseUrl(slug.clone(), e))?,
             slug,
             sealing_key: config.sealing_key,
-            mac: MacKey::new(&config.fingerprint_key),
         });
+        let mac = Arc::new(MacKey::new(&config.fingerprint_key));
         let suspended: HashSet<_> = config.suspended_agents.into_iter().collect();
         let agents = config.keys.into_iter().map(|key| {
+            let rulebook = policies.for_agent(&key.agent);
             let agent = Agent {
+                key_hash: key.hash,
                 key_id: key.id,
                 suspended: suspended.contains(&key.agent),
                 tenant: tenant.clone(),
-                rulebook: policies.for_agent(&key.agent),
-                name: key.agent,
+                caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, mac.clone())),
             };
             (key.hash, Arc::new(agent))
         });
@@ -144,6 +150,25 @@ impl Directory {
 
     pub fn authenticate(&self, key: &str) -> Option<Arc<Agent>> {
         self.current.load().agents.get(&sha256(&[key.as_bytes()])).cloned()
+    }
+
+    /// The same agent under the bundle that is in force now, unless it has been shut out since.
+    pub fn refresh(&self, agent: &Agent) -> Result<Arc<Agent>, Refusal> {
+        let current = self.current.load().agents.get(&agent.key_hash).cloned();
+        let current = current.ok_or_else(|| Code::Unauthorized.because("The key was revoked."))?;
+        current.check_active().map(|()| current)
+    }
+
+    /// Returns once the agent is suspended or its key is revoked.
+    pub async fn shut_out(&self, agent: &Agent) -> Refusal {
+        let mut changes = self.changes();
+        loop {
+            if let Err(refusal) = self.refresh(agent) {
+                return refusal;
+            }
+            // The sender lives as long as `self`, so the wait cannot fail.
+            let _ = changes.changed().await;
+        }
     }
 
     /// The revision in force: 0 before the first bundle.

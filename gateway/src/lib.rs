@@ -5,9 +5,15 @@ pub mod link;
 pub mod spool;
 pub mod store;
 
+mod body;
+mod holds;
+mod model;
+mod recording;
+mod respond;
 mod routes;
 #[cfg(test)]
 mod testing;
+mod vaults;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,6 +28,7 @@ use crate::directory::Directory;
 use crate::link::{Link, LinkError};
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
+use crate::vaults::VaultLocks;
 
 pub struct Config {
     /// Holds the spool and the store. One gateway uses it at a time.
@@ -49,7 +56,7 @@ pub(crate) struct Shared {
     pub spool: Spool,
     pub store: Store,
     pub link: Link,
-    #[allow(dead_code)]
+    pub vault_locks: VaultLocks,
     pub egress: Egress,
 }
 
@@ -66,6 +73,7 @@ impl Gateway {
             spool: Spool::open(&config.data_dir.join("spool"), config.spool_limit)?,
             store: Store::open(&config.data_dir.join("gateway.db")).await?,
             link: Link::new(&config.control_url, config.token)?,
+            vault_locks: VaultLocks::default(),
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })

@@ -1,16 +1,44 @@
-//! The gateway's listener.
+//! The gateway's listener. A route that is not listed here is refused, never passed through.
 
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
-use axum::routing::get;
-use http::StatusCode;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use axum::routing::{get, post};
+use cordon_pipeline::format::{Chat, Messages};
+use cordon_pipeline::{Code, Format, Refusal};
+use cordon_protocol::Id;
+use cordon_protocol::bundle::ProviderKind;
+use http::{HeaderMap, StatusCode};
 
-use crate::Shared;
+use crate::directory::Agent;
+use crate::{Shared, body, model, respond};
+
+pub(crate) struct Route {
+    path: &'static str,
+    pub format: &'static dyn Format,
+    pub provider: ProviderKind,
+    /// What the vendor's SDK adds to its base URL.
+    pub upstream_path: &'static str,
+}
+
+static ROUTES: &[Route] = &[
+    Route {
+        path: "/v1/chat/completions",
+        format: &Chat,
+        provider: ProviderKind::OpenAi,
+        upstream_path: "/chat/completions",
+    },
+    Route { path: "/v1/messages", format: &Messages, provider: ProviderKind::Anthropic, upstream_path: "/v1/messages" },
+];
 
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
-    Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness)).with_state(shared)
+    let health = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness));
+    let governed = ROUTES.iter().fold(health, |router, route| {
+        router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
+    });
+    governed.fallback(unknown_route).method_not_allowed_fallback(unknown_route).with_state(shared)
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
@@ -21,4 +49,28 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
     } else {
         (StatusCode::OK, "ok\n")
     }
+}
+
+async fn unknown_route(request: Request) -> Response {
+    let is_anthropic =
+        request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
+    let format: &dyn Format = if is_anthropic { &Messages } else { &Chat };
+    body::discard(request.into_body());
+    let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
+    let help = format!("Cordon does not govern this route, so it refuses it. It serves POST {}.", paths.join(", "));
+    respond::refusal(format, &Code::UnknownRoute.because(help), Id::generate())
+}
+
+/// Clients can send several of these headers, with a leftover vendor key in one.
+pub(crate) fn authenticate(shared: &Shared, headers: &HeaderMap) -> Result<Arc<Agent>, Refusal> {
+    if !shared.directory.is_ready() {
+        return Err(Code::Unavailable.because("The gateway has no policy from its control plane yet."));
+    }
+    let values = ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| headers.get(name));
+    let mut keys = values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
+        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
+        _ => value,
+    });
+    let help = "The call needs a valid Cordon agent key, as a Bearer token or in x-api-key.";
+    keys.find_map(|key| shared.directory.authenticate(key)).ok_or_else(|| Code::Unauthorized.because(help))
 }

@@ -1,0 +1,103 @@
+//! Asking for approvals, waiting for them, and spending them.
+
+use std::time::Duration;
+
+use cordon_pipeline::{Code, Gate, Refusal};
+use cordon_protocol::Id;
+use cordon_protocol::approval::{Place, Spend, Spent, Status, Ticket, Wait};
+use cordon_protocol::link::LONG_POLL;
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
+
+use crate::Shared;
+use crate::directory::Agent;
+use crate::link::LinkError;
+use crate::vaults::unsealable;
+
+/// A wait outlasts a restart of the control plane, but not an outage.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+impl From<LinkError> for Refusal {
+    fn from(error: LinkError) -> Refusal {
+        match error {
+            LinkError::TooManyApprovals => Code::PolicyDenied.because(format_args!("The call was refused: {error}.")),
+            _ => Code::Unavailable.because("The call needs an approval, and the control plane cannot be reached."),
+        }
+    }
+}
+
+pub(crate) struct Holds<'a> {
+    pub shared: &'a Shared,
+    pub agent: &'a Agent,
+    pub trace: Id,
+}
+
+impl Holds<'_> {
+    /// Opens or joins an approval for each gate.
+    pub async fn raise(&self, gates: &[&Gate]) -> Result<Vec<Ticket>, Refusal> {
+        let mut tickets = Vec::new();
+        for gate in gates {
+            let request = gate.request(&self.agent.caller, self.trace, &self.agent.tenant.sealing_key);
+            tickets.push(self.shared.link.raise(&request.map_err(unsealable)?).await?);
+        }
+        Ok(tickets)
+    }
+
+    /// Returns when each is decided, or its hold, which began at `since`, has run out.
+    pub async fn wait(&self, gates: &[&Gate], tickets: Vec<Ticket>, since: Instant) -> Result<Vec<Ticket>, Refusal> {
+        try_join_all(
+            gates.iter().zip(tickets).map(|(gate, ticket)| self.wait_for(ticket, gate.place, since + gate.hold)),
+        )
+        .await
+    }
+
+    async fn wait_for(&self, mut ticket: Ticket, place: Place, deadline: Instant) -> Result<Ticket, Refusal> {
+        let mut failing_since = None;
+        while ticket.status == Status::Pending && Instant::now() < deadline {
+            let timeout_ms = LONG_POLL.min(deadline - Instant::now()).as_millis() as u64 + 1;
+            let wait = Wait { tenant: self.agent.tenant.slug.clone(), id: ticket.id, place, timeout_ms };
+            match self.shared.link.wait(&wait).await {
+                Ok(answer) => (ticket, failing_since) = (answer, None),
+                Err(error) if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE_PATIENCE => {
+                    return Err(error.into());
+                }
+                Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
+            }
+        }
+        Ok(ticket)
+    }
+
+    /// Uses up all these approvals or none. The call's record is on the disk first.
+    pub async fn spend(&self, ids: Vec<Id>, place: Place) -> Result<Spent, Refusal> {
+        self.shared.spool.sync().await?;
+        Ok(self
+            .shared
+            .link
+            .spend(&Spend { tenant: self.agent.tenant.slug.clone(), ids, place, trace: self.trace })
+            .await?)
+    }
+}
+
+/// Why a call with this ticket does not go on. It continues "it did not run:".
+pub(crate) fn reason(gate: &Gate, Ticket { id, status }: Ticket) -> String {
+    let rule = gate.reason.trim_end_matches('.');
+    match status {
+        Status::Pending | Status::Approved => {
+            format!("it is waiting for approval {id}, under {rule}. Send the same call again once it is approved.")
+        }
+        Status::Rejected => format!("a person rejected approval {id}, under {rule}."),
+        Status::Expired => format!("approval {id} expired, under {rule}."),
+        Status::Used => format!("approval {id} has already been used."),
+    }
+}
+
+pub(crate) fn refusal(gate: &Gate, ticket: Ticket) -> Refusal {
+    let code = match ticket.status {
+        Status::Pending | Status::Approved => Code::ApprovalPending,
+        Status::Rejected | Status::Expired => Code::ApprovalRejected,
+        Status::Used => Code::ApprovalUsed,
+    };
+    let message = format!("The call to `{}` did not run: {}", gate.subject(), reason(gate, ticket));
+    Refusal { approval: Some(ticket.id), ..code.because(message) }
+}

@@ -1,0 +1,186 @@
+//! Holding a request, or a reply's tool calls, for approval.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use cordon_pipeline::{Clearance, Gate, Permit, Refusal, Request, Review, Ruling, Withheld};
+use cordon_policy::OnTimeout;
+use cordon_protocol::approval::{Place, Spent, Status, Ticket};
+use cordon_protocol::trace::Decision;
+use cordon_redaction::Vault;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::{Call, decide};
+use crate::holds::{self, Holds};
+use crate::vaults::unsealable;
+use crate::{body, respond};
+
+/// What a retry of the call gets, if the reply has to wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Keep {
+    AsGiven,
+    /// The reply at hand is only the stream's tail.
+    Stream,
+    AlreadyKept,
+}
+
+/// The provider's reply, unrestored, with the vault that its placeholders belong to.
+#[derive(Serialize, Deserialize)]
+struct HeldReply {
+    reply: String,
+    vault: Vault,
+}
+
+impl Call {
+    /// Without a permit, gives the words of a normal turn that says why.
+    pub(super) async fn await_permit(&mut self, mut held: Box<Withheld>) -> Result<Result<Permit, String>, Refusal> {
+        let since = Instant::now();
+        let mut ticket = loop {
+            let ticket = self.hold(&[&held.gate], since).await?[0];
+            if ticket.status != Status::Approved || !self.follow_policy()? {
+                break ticket;
+            }
+            let request = Request { caller: self.agent.caller.clone(), ..held.request.clone() };
+            let admitted = decide(&self.shared, &self.agent, &request, &mut self.recording).await?;
+            (self.pass, self.digest) = (admitted.reply, admitted.digest);
+            match admitted.clearance {
+                Clearance::Granted(permit) => return Ok(Ok(self.released(permit))),
+                Clearance::Withheld(again) => held = again,
+            }
+        };
+        if ticket.status == Status::Approved {
+            match held.release(self.holds().spend(vec![ticket.id], Place::Request).await?) {
+                Ok(permit) => return Ok(Ok(self.released(permit))),
+                Err(refused) => ticket = refused,
+            }
+        }
+        let refusal = holds::refusal(&held.gate, ticket);
+        if ticket.status == Status::Pending && held.gate.on_timeout == OnTimeout::Reply {
+            return Ok(Err(format!("[Cordon] {}", refusal.message)));
+        }
+        Err(refusal)
+    }
+
+    fn released(&mut self, permit: Permit) -> Permit {
+        self.recording.outcome.decision = Decision::Allowed;
+        permit
+    }
+
+    /// Reviews a reply, waits for the approvals that its calls need, and gives what the agent may have.
+    pub(super) async fn settle(&mut self, reply: &Bytes, keep: Keep) -> Result<Bytes, Refusal> {
+        let mut review = body::work_on(reply.len(), || self.pass.review(reply))?;
+        if keep == Keep::AlreadyKept || !gates(&review).is_empty() {
+            Box::pin(self.await_calls(reply, keep, &mut review)).await?;
+        }
+        self.pass.conclude(review)
+    }
+
+    async fn await_calls(&mut self, reply: &Bytes, keep: Keep, review: &mut Review) -> Result<(), Refusal> {
+        self.keep_reply(reply, keep, review).await?;
+        let since = Instant::now();
+        let tickets = loop {
+            let tickets = self.hold(&gates(review), since).await?;
+            if !self.follow_policy()? {
+                break tickets;
+            }
+            *review = self.pass.review(reply)?;
+        };
+        let held = || gates(review).into_iter().zip(tickets.iter().copied());
+        let is_waiting = |ticket: &Ticket| ticket.status == Status::Pending;
+        let obstacle = held()
+            .find(|(gate, it)| it.status == Status::Used || (is_waiting(it) && gate.on_timeout == OnTimeout::Error));
+        if let Some((gate, ticket)) = obstacle {
+            return Err(holds::refusal(gate, ticket));
+        }
+        let approved: Vec<_> = tickets.iter().filter(|it| it.status == Status::Approved).map(|it| it.id).collect();
+        if !approved.is_empty()
+            && let Spent::Refused(ticket) = self.holds().spend(approved, Place::Reply).await?
+        {
+            let position = tickets.iter().position(|held| held.id == ticket.id).unwrap_or(0);
+            return Err(holds::refusal(gates(review)[position], ticket));
+        }
+        if let Some(key) = self.held_key().filter(|_| !tickets.iter().any(is_waiting)) {
+            // The approvals are spent, so the agent gets its reply even if this fails. The entry expires anyway.
+            let _ = self.shared.store.delete(&key).await;
+        }
+
+        self.recording.outcome.decision = Decision::Allowed;
+        let held = review.calls.iter_mut().filter(|call| matches!(call.ruling, Ruling::Hold(_)));
+        for (call, ticket) in held.zip(tickets) {
+            call.ruling = match (&call.ruling, ticket.status) {
+                (Ruling::Hold(gate), Status::Pending) => Ruling::Refuse(Decision::Pending, holds::reason(gate, ticket)),
+                (Ruling::Hold(gate), Status::Rejected | Status::Expired | Status::Used) => {
+                    Ruling::Refuse(Decision::Denied, holds::reason(gate, ticket))
+                }
+                _ => Ruling::Pass,
+            };
+        }
+        Ok(())
+    }
+
+    async fn hold(&mut self, gates: &[&Gate], since: Instant) -> Result<Vec<Ticket>, Refusal> {
+        let (shared, agent) = (self.shared.clone(), self.agent.clone());
+        let holds = Holds { shared: &shared, agent: &agent, trace: self.recording.id() };
+        let tickets = holds.raise(gates).await?;
+        self.recording.outcome.decision = Decision::Pending;
+        for ticket in &tickets {
+            let approvals = &mut self.recording.outcome.result.approvals;
+            if !approvals.contains(&ticket.id) {
+                approvals.push(ticket.id);
+                respond::set_id(&mut self.headers, respond::APPROVAL, ticket.id);
+            }
+        }
+        self.keeping_alive(holds.wait(gates, tickets, since)).await
+    }
+
+    fn holds(&self) -> Holds<'_> {
+        Holds { shared: &self.shared, agent: &self.agent, trace: self.recording.id() }
+    }
+
+    /// Moves to the policy that is in force now, and says whether that is another one.
+    fn follow_policy(&mut self) -> Result<bool, Refusal> {
+        let current = self.shared.directory.refresh(&self.agent)?;
+        let has_changed = !Arc::ptr_eq(&current, &self.agent);
+        if has_changed {
+            self.pass.recheck(current.caller.clone());
+            self.agent = current;
+        }
+        Ok(has_changed)
+    }
+
+    fn held_key(&self) -> Option<String> {
+        self.digest.map(|digest| format!("held/{}/{digest}", self.agent.tenant.slug))
+    }
+
+    pub(super) async fn held_reply(&mut self) -> Result<Option<Bytes>, Refusal> {
+        let Some(key) = self.held_key() else { return Ok(None) };
+        let Some(stored) = Box::pin(self.shared.store.get(&key)).await? else { return Ok(None) };
+        let held: HeldReply = self.agent.tenant.sealing_key.open_json(&key, &stored.value).map_err(unsealable)?;
+        *self.pass.vault() = held.vault;
+        self.pass.is_replay = true;
+        self.recording.outcome.result.notes.push("answered from the held reply".into());
+        Ok(Some(held.reply.into()))
+    }
+
+    async fn keep_reply(&mut self, reply: &Bytes, keep: Keep, review: &Review) -> Result<(), Refusal> {
+        let (Some(key), Some(life)) = (self.held_key(), gates(review).iter().map(|gate| gate.expires).max()) else {
+            return Ok(());
+        };
+        let whole = match (keep, &self.outlet) {
+            (Keep::AlreadyKept, _) => return Ok(()),
+            (Keep::Stream, Some(outlet)) => outlet.stream.whole(),
+            _ => reply.clone(),
+        };
+        let held = HeldReply { reply: String::from_utf8_lossy(&whole).into_owned(), vault: self.pass.vault().clone() };
+        let sealed = self.agent.tenant.sealing_key.seal_json(&key, &held).map_err(unsealable)?;
+        self.shared.store.put(&key, &sealed, None, life).await?;
+        Ok(())
+    }
+}
+
+fn gates(review: &Review) -> Vec<&Gate> {
+    let gates =
+        review.calls.iter().filter_map(|call| if let Ruling::Hold(gate) = &call.ruling { Some(&**gate) } else { None });
+    gates.collect()
+}

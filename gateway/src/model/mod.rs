@@ -1,0 +1,170 @@
+//! A call to a model, from the agent's request to its answer.
+
+mod gates;
+mod outlet;
+mod upstream;
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use bytes::Bytes;
+use cordon_pipeline::{Admitted, Clearance, Governed, Refusal, ReplyPass, govern};
+use cordon_protocol::Id;
+use cordon_protocol::crypto::Digest;
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+
+use self::gates::Keep;
+use self::outlet::Outlet;
+use self::upstream::{Answer, Forwarded};
+use crate::directory::Agent;
+use crate::recording::Recording;
+use crate::routes::{Route, authenticate};
+use crate::vaults::{conversation, with_vault};
+use crate::{Shared, body, respond};
+
+/// An admitted call. Dropping it, as happens when the agent leaves, ends the upstream call and closes the record.
+struct Call {
+    shared: Arc<Shared>,
+    route: &'static Route,
+    agent: Arc<Agent>,
+    forwarded: Forwarded,
+    /// Names the held reply of this same call.
+    digest: Option<Digest>,
+    pass: ReplyPass,
+    recording: Recording,
+    /// Of the answer.
+    headers: HeaderMap,
+    /// Present if the agent asked for a stream.
+    outlet: Option<Outlet>,
+}
+
+/// What is left to say to the agent.
+enum Ending {
+    Reply(Bytes),
+    /// The stream has had its last event.
+    Streamed,
+    ProviderError(StatusCode, Bytes),
+}
+
+pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let agent = match authenticate(&shared, &parts.headers) {
+        Ok(agent) => agent,
+        Err(refusal) => {
+            body::discard(body);
+            return respond::refusal(route.format, &refusal, Id::generate());
+        }
+    };
+    let mut recording = Recording::begin(&shared.spool, &agent, route.format.name(), &parts);
+    let Admitted { clearance, digest, reply } =
+        match admit(&shared, route, &agent, (&parts, body), &mut recording).await {
+            Ok(admitted) => admitted,
+            Err(refusal) => {
+                recording.refused(&refusal);
+                return respond::refusal(route.format, &refusal, recording.id());
+            }
+        };
+    let (forwarded, headers) = (Forwarded::from(parts), HeaderMap::new());
+    let call =
+        Box::new(Call { shared, route, agent, forwarded, digest, pass: reply, recording, headers, outlet: None });
+    if call.pass.wants_stream() {
+        outlet::stream(call, clearance).await
+    } else {
+        call.run(clearance).await.unwrap_or_default()
+    }
+}
+
+async fn admit(
+    shared: &Shared,
+    route: &'static Route,
+    agent: &Agent,
+    (parts, body): (&Parts, Body),
+    recording: &mut Recording,
+) -> Result<Admitted, Refusal> {
+    let body = body::read_request(&parts.headers, body).await?;
+    agent.check_active()?;
+    let (caller, conversation) = (agent.caller.clone(), conversation(&parts.headers)?);
+    let request = cordon_pipeline::Request { caller, format: route.format, conversation, body };
+    let admitted = decide(shared, agent, &request, recording).await?;
+    upstream::choose(agent, route, admitted.reply.model())?;
+    recording.open()?;
+    Ok(admitted)
+}
+
+async fn decide(
+    shared: &Shared,
+    agent: &Agent,
+    request: &cordon_pipeline::Request,
+    recording: &mut Recording,
+) -> Result<Admitted, Refusal> {
+    let govern = |vault| body::work_on(request.body.len(), || govern(request, vault, &mut recording.trace));
+    let governed = with_vault(shared, agent, request.conversation.as_deref(), govern, |governed: &mut Governed| {
+        governed.outcome.as_mut().ok().map(|admitted| admitted.reply.vault())
+    });
+    governed.await?.outcome
+}
+
+impl Call {
+    /// Gives the whole answer, or nothing if it went out as a stream.
+    async fn run(mut self: Box<Self>, clearance: Clearance) -> Option<Response> {
+        let (shared, agent) = (self.shared.clone(), self.agent.clone());
+        let ending = tokio::select! {
+            biased;
+            ending = self.exchange(clearance) => ending,
+            refusal = shared.directory.shut_out(&agent) => Err(refusal),
+        };
+        self.end(ending).await
+    }
+
+    async fn exchange(&mut self, clearance: Clearance) -> Result<Ending, Refusal> {
+        if let Some(reply) = self.held_reply().await? {
+            return Ok(Ending::Reply(self.settle(&reply, Keep::AlreadyKept).await?));
+        }
+        let permit = match clearance {
+            Clearance::Granted(permit) => permit,
+            Clearance::Withheld(held) => match Box::pin(self.await_permit(held)).await? {
+                Ok(permit) => permit,
+                Err(notice) => return Ok(Ending::Reply(self.pass.say(&notice))),
+            },
+        };
+        match self.ask_provider(permit).await? {
+            Answer::Error(status, body) => Ok(Ending::ProviderError(status, body)),
+            Answer::Whole(reply) => Ok(Ending::Reply(self.settle(&reply, Keep::AsGiven).await?)),
+            Answer::Stream(body) => Box::pin(self.relay(body)).await.map(|()| Ending::Streamed),
+        }
+    }
+
+    async fn end(&mut self, ending: Result<Ending, Refusal>) -> Option<Response> {
+        let (status, body) = match ending {
+            Ok(ending) if self.outlet.is_some() && !self.is_early_error(&ending) => {
+                return self.end_stream(Ok(ending)).await;
+            }
+            Err(refusal) if self.outlet.as_ref().is_some_and(Outlet::is_open) => {
+                return self.end_stream(Err(refusal)).await;
+            }
+            Err(refusal) => {
+                self.recording.refused(&refusal);
+                return Some(respond::refusal(self.route.format, &refusal, self.recording.id()));
+            }
+            Ok(Ending::ProviderError(status, body)) => (status, body),
+            Ok(Ending::Reply(reply)) => (StatusCode::OK, reply),
+            Ok(Ending::Streamed) => return None,
+        };
+        self.recording.answered(status.as_u16());
+        Some(respond::answer(status, std::mem::take(&mut self.headers), body, self.recording.id()))
+    }
+
+    /// A provider's error keeps its status if no stream has begun.
+    fn is_early_error(&self, ending: &Ending) -> bool {
+        matches!(ending, Ending::ProviderError(..)) && !self.outlet.as_ref().is_some_and(Outlet::is_open)
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.pass.complete(&mut self.recording.outcome);
+    }
+}

@@ -1,0 +1,156 @@
+//! The agent's end of a streamed call. Its status is not sent until there is something to say, so that an early
+//! refusal is still an HTTP error.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::Response;
+use bytes::Bytes;
+use cordon_pipeline::{Clearance, Code, Refusal, StreamPass};
+use futures_util::{FutureExt, StreamExt, stream};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
+use http_body_util::BodyExt;
+use tokio::sync::mpsc;
+use tokio::time::{Instant, MissedTickBehavior};
+
+use super::gates::Keep;
+use super::upstream::{IDLE_TIMEOUT, broken};
+use super::{Call, Ending};
+use crate::{body, respond};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+
+pub(super) struct Outlet {
+    pub stream: StreamPass,
+    pieces: mpsc::Sender<Piece>,
+    is_open: bool,
+}
+
+enum Piece {
+    Whole(Box<Response>),
+    /// An answer whose body is to follow.
+    Head(Box<Response>),
+    Data(Bytes),
+}
+
+impl Outlet {
+    pub fn is_open(&self) -> bool {
+        self.is_open
+    }
+}
+
+/// The call runs inside the answer's body, so it needs no task of its own and ends when the agent leaves.
+pub(super) async fn stream(mut call: Box<Call>, clearance: Clearance) -> Response {
+    let (sender, mut receiver) = mpsc::channel(1);
+    call.outlet = Some(Outlet { stream: StreamPass::new(&call.pass), pieces: sender.clone(), is_open: false });
+    let work = async move {
+        if let Some(whole) = call.run(clearance).await {
+            let _ = sender.send(Piece::Whole(whole.into())).await;
+        }
+    };
+    let mut work = Box::pin(work).fuse();
+    let mut pieces = stream::poll_fn(move |context| {
+        let _ = work.poll_unpin(context);
+        receiver.poll_recv(context)
+    });
+    match pieces.next().await {
+        Some(Piece::Whole(response)) => *response,
+        Some(Piece::Head(head)) => {
+            let data = pieces
+                .map(|piece| Ok::<_, Infallible>(if let Piece::Data(data) = piece { data } else { Bytes::new() }));
+            head.map(|_| Body::from_stream(data))
+        }
+        Some(Piece::Data(_)) | None => Response::default(),
+    }
+}
+
+impl Call {
+    /// Sends what the stream pass has ready, and says whether there was anything.
+    async fn flush(&mut self) -> bool {
+        let Some(outlet) = &mut self.outlet else { return false };
+        // Room comes first, so that nothing is lost if this future is dropped while it waits.
+        while let Ok(room) = outlet.pieces.reserve().await {
+            if !outlet.stream.has_output() {
+                return false;
+            } else if outlet.is_open {
+                room.send(Piece::Data(outlet.stream.take()));
+                return true;
+            }
+            let mut headers = std::mem::take(&mut self.headers);
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));
+            headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+            headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+            room.send(Piece::Head(respond::answer(StatusCode::OK, headers, (), self.recording.id()).into()));
+            self.recording.outcome.result.status = StatusCode::OK.as_u16();
+            outlet.is_open = true;
+        }
+        false
+    }
+
+    async fn keep_alive(&mut self) {
+        self.outlet.iter_mut().for_each(|outlet| outlet.stream.keep_alive());
+        self.flush().await;
+    }
+
+    pub(super) async fn keeping_alive<T>(&mut self, wait: impl Future<Output = T>) -> T {
+        let mut wait = std::pin::pin!(wait);
+        loop {
+            self.flush().await;
+            match tokio::time::timeout(KEEP_ALIVE, &mut wait).await {
+                Ok(done) => return done,
+                Err(_) => self.keep_alive().await,
+            }
+        }
+    }
+
+    pub(super) async fn relay(&mut self, mut upstream: reqwest::Body) -> Result<(), Refusal> {
+        let mut ticks = tokio::time::interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let (mut has_sent, mut silence) = (false, Duration::ZERO);
+        while let Some(outlet) = self.outlet.as_mut().filter(|outlet| !outlet.stream.is_over()) {
+            tokio::select! {
+                biased;
+                _ = ticks.tick() => {
+                    silence += KEEP_ALIVE;
+                    if silence > IDLE_TIMEOUT {
+                        return Err(Code::UpstreamTimeout.because("The provider's stream fell silent."));
+                    } else if !std::mem::take(&mut has_sent) {
+                        self.keep_alive().await;
+                    }
+                }
+                frame = upstream.frame() => {
+                    let Some(frame) = frame.transpose().map_err(broken)? else { break };
+                    outlet.stream.feed(frame.data_ref().map_or(&[], |data| data), &mut self.pass)?;
+                    silence = Duration::ZERO;
+                    has_sent |= self.flush().await;
+                }
+            }
+        }
+        body::discard(upstream);
+        let held = self.outlet.as_mut().map(|outlet| outlet.stream.end(&mut self.pass)).transpose()?.flatten();
+        let rest = match held {
+            Some(held) => Some(self.settle(&held, Keep::Stream).await?),
+            None => None,
+        };
+        self.outlet.iter_mut().try_for_each(|outlet| outlet.stream.finish(rest.as_deref()))
+    }
+
+    pub(super) async fn end_stream(&mut self, ending: Result<Ending, Refusal>) -> Option<Response> {
+        let stream = &mut self.outlet.as_mut()?.stream;
+        let ended = ending.and_then(|ending| match ending {
+            Ending::Streamed => Ok(()),
+            Ending::Reply(reply) => stream.render(&reply),
+            Ending::ProviderError(status, body) => Err(Code::UpstreamError
+                .because(format_args!("The provider answered {status}: {}", String::from_utf8_lossy(&body)))),
+        });
+        if let Err(refusal) = ended {
+            stream.fail(&refusal);
+            self.recording.refused(&refusal);
+        }
+        self.recording.answered(StatusCode::OK.as_u16());
+        self.flush().await;
+        None
+    }
+}

@@ -1,0 +1,37 @@
+//! The HTTP form of answers and refusals.
+
+use axum::body::Body;
+use axum::response::Response;
+use cordon_pipeline::{Format, Refusal};
+use cordon_protocol::Id;
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+
+pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
+pub(crate) const APPROVAL: HeaderName = HeaderName::from_static("x-cordon-approval");
+const TRACE: HeaderName = HeaderName::from_static("x-cordon-trace");
+
+pub(crate) fn set_id(headers: &mut HeaderMap, name: HeaderName, id: Id) {
+    headers.extend(HeaderValue::try_from(id.to_string()).ok().map(|id| (name, id)));
+}
+
+/// The content is JSON unless the headers say otherwise.
+pub(crate) fn answer(status: StatusCode, mut headers: HeaderMap, body: impl Into<Body>, trace: Id) -> Response {
+    headers.entry(CONTENT_TYPE).or_insert(JSON);
+    set_id(&mut headers, TRACE, trace);
+    let mut response = Response::new(body.into());
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    response
+}
+
+pub(crate) fn refusal(format: &dyn Format, refusal: &Refusal, trace: Id) -> Response {
+    let mut headers = HeaderMap::new();
+    headers.insert("x-cordon-error", HeaderValue::from_static(refusal.code.name()));
+    if !refusal.code.is_retryable() {
+        headers.insert("x-should-retry", HeaderValue::from_static("false"));
+    }
+    headers.extend(refusal.retry_after.map(|wait| (RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into())));
+    refusal.approval.into_iter().for_each(|id| set_id(&mut headers, APPROVAL, id));
+    let status = StatusCode::from_u16(refusal.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    answer(status, headers, format.error(refusal), trace)
+}
