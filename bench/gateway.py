@@ -36,8 +36,8 @@ def conversation(size: int, model: str) -> str:
     rng, words = random.Random(size), WORDS.split()
     messages = [{"role": "system", "content": "You are a support agent. Be brief and exact."}]
     length, turn = 0, 0
-    while length < size - 200 or messages[-1]["role"] != "user":
-        text = f"Note n{SERIAL}: " + " ".join(rng.choices(words, k=min(size // 32, 120)))
+    while length < size - 350 or messages[-1]["role"] != "user":
+        text = f"Note n{SERIAL}: " + " ".join(rng.choices(words, k=min(size // 64, 120)))
         if turn % 4 == 0:
             text += f" Write to buyer{turn % 40}.n{SERIAL}{DOMAIN} about it."
         if turn % 8 == 0:
