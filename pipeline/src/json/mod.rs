@@ -4,6 +4,8 @@ mod draft;
 mod parse;
 mod path;
 mod string;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use draft::{Draft, array};
