@@ -33,6 +33,7 @@ pub use access::{Access, Caller, Operator, Permission, Role, to};
 pub use error::{Error, OpenError, Result};
 pub use name::{Name, Slug};
 pub use page::{Page, Paging};
+use service::followers::Followers;
 use service::installation::Installation;
 pub use service::seed::Seed;
 
@@ -62,6 +63,7 @@ pub struct Shared {
     egress: Egress,
     /// Wakes the held bundle polls.
     changes: watch::Sender<()>,
+    followers: Followers,
     stopping: CancellationToken,
 }
 
@@ -89,6 +91,7 @@ impl ControlPlane {
             installation,
             egress: config.egress,
             changes: watch::Sender::new(()),
+            followers: Followers::default(),
             stopping: CancellationToken::new(),
         })))
     }

@@ -44,6 +44,7 @@ impl ControlPlane {
         }
         let deadline = Instant::now() + LONG_POLL;
         let mut changes = self.changes.subscribe();
+        let _presence = self.followers.arrive(gateway.id, &has);
         // Policy must reach gateways even while the database takes no writes.
         if let Err(error) = self.note_contact(gateway, &has).await {
             tracing::warn!(?error, "cannot note a gateway's contact");

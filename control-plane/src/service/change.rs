@@ -11,6 +11,7 @@ pub(crate) struct Change {
     pub tx: Tx,
     pub tenant: Tenant,
     pub caller: Caller,
+    revision: u64,
     plane: ControlPlane,
 }
 
@@ -24,9 +25,10 @@ impl Change {
     /// Raising the revision locks its row, so changes to one tenant take turns.
     pub async fn within(plane: &ControlPlane, mut tx: Tx, tenant: Tenant, caller: &Caller) -> Result<Change> {
         let sql = "INSERT INTO tenant_revisions (tenant_id, revision) VALUES ($1, $2) ON CONFLICT (tenant_id) DO UPDATE
-            SET revision = CASE WHEN tenant_revisions.revision < $2 THEN $2 ELSE tenant_revisions.revision + 1 END";
-        query!(sql, tenant, clock_revision()).execute(&mut tx).await?;
-        Ok(Change { tx, tenant, caller: caller.clone(), plane: plane.clone() })
+            SET revision = CASE WHEN tenant_revisions.revision < $2 THEN $2 ELSE tenant_revisions.revision + 1 END
+            RETURNING revision";
+        let (revision,) = query!(sql, tenant, clock_revision()).fetch_one(&mut tx).await?;
+        Ok(Change { tx, tenant, caller: caller.clone(), revision, plane: plane.clone() })
     }
 
     pub async fn audit(&mut self, action: &str, target: &str, detail: Value) -> Result<()> {
@@ -36,6 +38,7 @@ impl Change {
     pub async fn commit(self) -> Result<()> {
         self.tx.commit().await?;
         self.plane.changes.send_replace(());
+        self.plane.followers.have(self.tenant.slug(), self.revision).await;
         Ok(())
     }
 }

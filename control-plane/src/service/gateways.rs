@@ -51,7 +51,7 @@ pub struct Gateway {
 
 /// Proof that the caller is a gateway.
 pub(crate) struct LinkedGateway {
-    id: Id,
+    pub id: Id,
     pub bundle_key: Key,
 }
 

@@ -13,5 +13,6 @@ pub mod webhooks;
 mod audit;
 mod bundles;
 mod change;
+pub(crate) mod followers;
 pub(crate) mod installation;
 pub(crate) mod seed;

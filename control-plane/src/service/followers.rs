@@ -1,0 +1,54 @@
+//! Which revisions the gateways on this replica have. A change is answered once they have it, so that a script can
+//! make a key or a rule and rely on it in its next line.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use cordon_protocol::Id;
+use cordon_protocol::bundle::BundleRequest;
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+
+/// A gateway that takes longer than this to apply a bundle and ask again delays nobody any further.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct Followers(watch::Sender<HashMap<Id, Follower>>);
+
+struct Follower {
+    tenants: BTreeMap<String, u64>,
+    /// `None` while its poll is held.
+    left: Option<Instant>,
+}
+
+impl Follower {
+    fn is_connected(&self) -> bool {
+        self.left.is_none_or(|left| left.elapsed() < PATIENCE)
+    }
+}
+
+/// Lasts as long as a gateway's poll.
+pub(crate) struct Presence<'a>(&'a Followers, Id);
+
+impl Followers {
+    pub fn arrive(&self, gateway: Id, has: &BundleRequest) -> Presence<'_> {
+        self.0.send_modify(|all| {
+            all.retain(|id, follower| follower.is_connected() && *id != gateway);
+            if has.refused.is_none() {
+                all.insert(gateway, Follower { tenants: has.tenants.clone(), left: None });
+            }
+        });
+        Presence(self, gateway)
+    }
+
+    pub async fn have(&self, tenant: &str, revision: u64) {
+        let lags = |follower: &Follower| follower.is_connected() && follower.tenants.get(tenant) < Some(&revision);
+        let _ = timeout(PATIENCE, self.0.subscribe().wait_for(|all| !all.values().any(lags))).await;
+    }
+}
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_modify(|all| all.get_mut(&self.1).into_iter().for_each(|it| it.left = Some(Instant::now())));
+    }
+}
