@@ -51,14 +51,15 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
     }
 }
 
-async fn unknown_route(request: Request) -> Response {
+async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     let is_anthropic =
         request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
     let format: &dyn Format = if is_anthropic { &Messages } else { &Chat };
+    let stranger = authenticate(&shared, request.headers()).err();
     body::discard(request.into_body());
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
     let help = format!("Cordon does not govern this route, so it refuses it. It serves POST {}.", paths.join(", "));
-    respond::refusal(format, &Code::UnknownRoute.because(help), Id::generate())
+    respond::refusal(format, &stranger.unwrap_or_else(|| Code::UnknownRoute.because(help)), Id::generate())
 }
 
 /// Clients can send several of these headers, with a leftover vendor key in one.

@@ -52,7 +52,7 @@ pub(crate) struct Slot<'a> {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("has an object with the same key twice, at byte {0}")]
+#[error("has a duplicate key at byte {0}")]
 pub(crate) struct DuplicateKey(pub usize);
 
 pub(crate) struct Walk<'a, 'l> {

@@ -67,7 +67,7 @@ async fn a_rejected_call_is_taken_out_under_any_spelling_of_its_name() {
         assert_eq!(stage.ask(way, &prompt, &refund("me", 100)).await, refund("me", 100), "{way}");
         for tool in ["refund", "mcp__billing__refund"] {
             let (prompt, proposed) =
-                (user(format!("Use {tool}, {way}")), calls(tool, json!({ "amount": 101 + number })));
+                (user(format!("Use {tool}, {way}")), calls(tool, json!({ "amount": 101 + 100 * number + tool.len() })));
             let (turn, _) = tokio::join!(stage.ask(way, &prompt, &proposed), stage.tenant.decide_next("reject"));
             assert!(turn.calls.is_empty() && turn.text.contains(MESSAGE), "{way}: {turn:?}");
         }

@@ -101,7 +101,8 @@ async fn a_provider_that_is_down_is_named() {
     down.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     for way in Way::all() {
         let (kind, base_url) = (way.format.provider_kind(), format!("http://{}", down.local_addr().unwrap()));
-        stage.tenant.admin.put(&format!("/providers/{kind}"), json!({ "kind": kind, "base_url": base_url })).await.ok();
+        let provider = json!({ "kind": kind, "base_url": base_url, "api_key": "" });
+        stage.tenant.admin.put(&format!("/providers/{kind}"), provider).await.ok();
         stage.tenant.settle().await;
         let answer = stage.send(way, &user("Hello")).await;
         assert!(way.refusal(&answer, 502, "upstream_error").contains(kind), "{way}: {}", answer.text);

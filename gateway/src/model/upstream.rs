@@ -52,10 +52,12 @@ fn comes_back(name: &str) -> bool {
         || name.starts_with("anthropic-ratelimit-")
 }
 
-/// A real provider goes before `echo`.
+/// A provider that names the model goes before one with a glob, and then a real one before `echo`.
 pub(super) fn choose<'a>(agent: &'a Agent, route: &Route, model: &str) -> Result<&'a Upstream, Refusal> {
-    let of_kind = |kind| agent.tenant.providers.iter().find(|provider| provider.kind == kind && provider.serves(model));
-    of_kind(route.provider).or_else(|| of_kind(ProviderKind::Echo)).ok_or_else(|| {
+    let is_echo = |provider: &Upstream| provider.kind == ProviderKind::Echo;
+    let able =
+        agent.tenant.providers.iter().filter(|it| (it.kind == route.provider || is_echo(it)) && it.serves(model));
+    able.min_by_key(|it| (!it.models.iter().any(|name| name == model), is_echo(it))).ok_or_else(|| {
         let (model, format) = (agent.caller.label(model), route.format.name());
         Code::UnknownModel
             .because(format_args!("No provider of this tenant serves the model `{model}` in the {format} format."))

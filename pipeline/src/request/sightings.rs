@@ -30,6 +30,11 @@ pub(crate) fn sightings(scanner: &Scanner, slots: &[Slot<'_>], vault: &Vault) ->
     let mut scan = Scan::default();
     let mut marks = read_all(slots, |text, context, see| {
         scanner.scan(text, context, &mut scan);
+        // A value that is hidden whole goes with the hidden text. A placeholder would bring it back.
+        scan.findings.retain(|found| {
+            let run = scan.hidden.get(scan.hidden.partition_point(|run| run.end < found.span.end));
+            run.is_none_or(|run| run.start > found.span.start)
+        });
         see_values(text, &mut scan.findings, see);
         scan.hidden.drain(..).for_each(|span| see(Mark::new(span, Seen::HiddenText)));
         for mention in mentions(text).filter(|mention| mention.exact) {
