@@ -28,12 +28,12 @@ class Api:
         ) as answer:
             return json.load(answer)
 
-    def accepts_key(self, path):
+    def status(self, *request):
         try:
-            self("GET", path)
+            self(*request)
         except urllib.error.HTTPError as refusal:
-            return refusal.code != 401
-        return True
+            return refusal.code
+        return 200
 
 
 class Cordon:
@@ -79,7 +79,8 @@ class Tenant:
     def agent_key(self):
         """Once the gateway knows the new key, it has every earlier change too."""
         key = self.admin("POST", "/keys", {"name": "support", "role": "agent"})["key"]
-        eventually("the gateway to know the key", lambda: Api(self.gateway, key).accepts_key("/v1/models"))
+        # The key is checked before the body, and this body reaches no provider.
+        eventually("the gateway to know the key", lambda: Api(self.gateway, key).status("POST", "/v1/messages") == 400)
         return key
 
     def finished_trace(self, word):

@@ -33,7 +33,7 @@ impl Tenant {
             auditor: person("auditor").await,
             agent: Client::new(&cordon.gateway_url, &new_key(&operator, "bot", "agent").await),
         };
-        until_known(&tenant.agent).await;
+        tenant.settle().await;
         tenant
     }
 
@@ -43,13 +43,16 @@ impl Tenant {
 
     pub async fn new_agent(&self, name: &str) -> Client {
         let agent = self.agent.with_key(&new_key(&self.admin, name, "agent").await);
-        until_known(&agent).await;
+        self.settle().await;
         agent
     }
 
     /// Waits until the gateway has every change so far: a bundle that holds a new key holds all that came before it.
     pub async fn settle(&self) {
-        self.new_agent("probe").await;
+        let probe = self.agent.with_key(&new_key(&self.admin, "probe", "agent").await);
+        // The key is checked before the body, and this body reaches no provider.
+        let is_known = async || probe.post_raw("/v1/chat/completions", "").await.status == 400;
+        eventually("the gateway to know a key", async || is_known().await.then_some(())).await;
     }
 
     /// Sends every model of `kind` (`openai` or `anthropic`) to the stand-in.
@@ -111,11 +114,6 @@ impl Tenant {
 
 async fn new_key(admin: &Client, name: &str, role: &str) -> String {
     admin.post("/keys", json!({ "name": name, "role": role })).await.ok().string("key")
-}
-
-async fn until_known(agent: &Client) {
-    let is_known = async || !matches!(agent.get("/v1/models").await.status, 401 | 503);
-    eventually("the gateway to know a key", async || is_known().await.then_some(())).await;
 }
 
 async fn listed(client: &Client, path: &str, filter: (&str, &str), count: usize) -> Vec<Value> {
