@@ -52,8 +52,8 @@ impl Ignore {
         }
         let value = value.to_lowercase();
         let mut parents = value.match_indices(['@', '.']).map(|(at, _)| &value[at + 1..]);
-        let in_domain =
-            kind == Kind::EMAIL && parents.any(|domain| !domain.contains('@') && self.values.contains(domain));
+        let in_domain = matches!(kind, Kind::EMAIL | Kind::HOSTNAME)
+            && parents.any(|domain| !domain.contains('@') && self.values.contains(domain));
         in_domain || self.values.contains(&value) || (self.has_fingerprints && self.values.contains(&fingerprint()))
     }
 }

@@ -31,8 +31,9 @@ macro_rules! kinds {
 // Most specific first: the earlier kind names an overlap.
 kinds! {
     Credentials: PRIVATE_KEY, API_KEY, JWT, PASSWORD;
-    Personal: EMAIL, IBAN, CARD, PHONE;
-    Network: IP_ADDRESS;
+    Personal: EMAIL, IBAN, CARD, SSN, NINO, CA_SIN, BR_CPF, IN_AADHAAR, FR_NIR, ES_DNI, IT_FISCAL_CODE, NL_BSN,
+        PL_PESEL, PHONE;
+    Network: IP_SUBNET, MAC_ADDRESS, IP_ADDRESS, CVE, HASH, HOSTNAME, PORT_NUMBER;
 }
 
 impl Kind {
