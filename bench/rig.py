@@ -37,9 +37,10 @@ http {{
 }}
 """
 # `return` alone would answer before the body is read. The mirror makes nginx read it first, as a provider does.
+# `empty_gif` then refuses the POST, which leads to the reply.
 PROVIDER = f"""
     default_type application/json;
-    location / {{ mirror /read; try_files /none @reply; }}
+    location / {{ mirror /read; empty_gif; error_page 405 = @reply; }}
     location = /read {{ internal; return 204; }}
     location @reply {{ return 200 '{json.dumps(REPLY)}'; }}
 """
