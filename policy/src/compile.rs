@@ -106,8 +106,6 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>) -> Result<Rule, Fault
     let when = rule.when.as_deref().map(Condition::compile).transpose().map_err(|message| ("when", message))?;
     let needs_call = when.as_ref().is_some_and(|condition| condition.uses("args"));
     ensure(is_tool || !needs_call, "when", "`args` exists only in tool rules")?;
-    let needs_score = when.as_ref().is_some_and(|condition| condition.uses("injected"));
-    ensure(!needs_score, "when", "`injected` is not available: this version does not score text for injection")?;
     let approval = rule.approval.clone().unwrap_or_default();
     check_approval(&approval)?;
     let message = rule.message.clone();
@@ -121,6 +119,12 @@ fn compile_subject(rule: &RuleDocument) -> Result<(Subject, &'static [Action]), 
     if let Some(names) = &rule.data {
         ensure(!names.is_empty(), "data", "the list is empty")?;
         subjects.push((Subject::Data(kinds(names, "data")?), &[Block, Mask, Tokenize, Flag]));
+    }
+    if let Some(terms) = &rule.injection {
+        ensure(!terms.from.is_empty(), "injection.from", "the list is empty")?;
+        let is_score = terms.min_score > 0.0 && terms.min_score <= 1.0;
+        ensure(is_score, "injection.min_score", "a score is above 0 and at most 1")?;
+        subjects.push((Subject::Injection(terms.clone()), &[Block, Quarantine, Flag]));
     }
     if let Some(names) = &rule.model {
         ensure(!names.is_empty(), "model", "the list is empty")?;
@@ -137,7 +141,7 @@ fn compile_subject(rule: &RuleDocument) -> Result<(Subject, &'static [Action]), 
         subjects.push((Subject::Tool(tool), &[Deny, Approve, Allow]));
     }
     let only = subjects.pop().filter(|_| subjects.is_empty());
-    only.ok_or(("id", format!("rule `{}` needs exactly one of data, model or tool", rule.id)))
+    only.ok_or(("id", format!("rule `{}` needs exactly one of data, injection, model or tool", rule.id)))
 }
 
 fn kinds(names: &[String], field: &'static str) -> Result<KindSet, Fault> {

@@ -8,7 +8,7 @@ use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Action, Mode, OnTimeout, PolicyError, PolicySet, Restore, Switch};
+use crate::{Action, Author, Mode, OnTimeout, PolicyError, PolicySet, Restore, Switch};
 
 /// One version of a named policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,7 +46,7 @@ pub struct Document {
     pub rules: Vec<RuleDocument>,
 }
 
-/// A rule has exactly one subject: `data`, `model` or `tool`.
+/// A rule has exactly one subject: `data`, `injection`, `model` or `tool`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = PolicyRule)]
@@ -55,6 +55,8 @@ pub struct RuleDocument {
     /// Classes and kinds.
     #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
     pub data: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub injection: Option<InjectionTerms>,
     /// Globs over model names.
     #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
     pub model: Option<Vec<String>>,
@@ -77,6 +79,28 @@ pub struct RuleDocument {
     pub reveal: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approval: Option<ApprovalTerms>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct InjectionTerms {
+    /// Whose text is scored. `assistant` stands for the links in a reply, and `tool_result` takes in `document`.
+    #[serde(deserialize_with = "list")]
+    pub from: Vec<Author>,
+    pub min_score: f32,
+}
+
+impl Default for InjectionTerms {
+    fn default() -> Self {
+        use Author::*;
+        InjectionTerms { from: vec![User, ToolResult, Document, ToolDefinition, Assistant], min_score: 0.5 }
+    }
+}
+
+impl InjectionTerms {
+    pub(crate) fn covers(&self, author: Author) -> bool {
+        self.from.contains(&author) || (author == Author::Document && self.from.contains(&Author::ToolResult))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -15,7 +15,7 @@ mod rulebook;
 mod set;
 
 pub use condition::Facts;
-pub use document::{ApprovalTerms, Document, RuleDocument, Source};
+pub use document::{ApprovalTerms, Document, InjectionTerms, RuleDocument, Source};
 pub use error::PolicyError;
 pub use keywords::{Action, Author, Mode, OnTimeout, Restore, Switch};
 pub use names::Boundary;

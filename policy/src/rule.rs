@@ -7,7 +7,7 @@ use cordon_redaction::KindSet;
 use crate::condition::Condition;
 use crate::ignore::Ignore;
 use crate::names::{Globs, Spelling};
-use crate::{Action, ApprovalTerms, Facts};
+use crate::{Action, ApprovalTerms, Facts, InjectionTerms};
 
 /// The policy that a rule comes from.
 pub struct Origin {
@@ -31,6 +31,7 @@ pub struct Rule {
 
 pub(crate) enum Subject {
     Data(KindSet),
+    Injection(InjectionTerms),
     Model { names: Globs, except: Globs },
     Tool(ToolSubject),
 }

@@ -8,7 +8,7 @@ use cordon_redaction::{Finding, KindSet, Scanner};
 use crate::compile::Policy;
 use crate::names::{Globs, Spelling, ToolIndex};
 use crate::rule::{Holds, Subject};
-use crate::{Action, Boundary, Facts, Origin, Restore, Rule};
+use crate::{Action, Author, Boundary, Facts, Origin, Restore, Rule};
 
 pub struct Rulebook {
     scanner: Arc<Scanner>,
@@ -17,6 +17,7 @@ pub struct Rulebook {
     excerpt: bool,
     trusted_hosts: Vec<Globs>,
     data: Vec<Arc<Rule>>,
+    injections: Vec<Arc<Rule>>,
     models: Vec<Arc<Rule>>,
     tools: Vec<Arc<Rule>>,
     tool_index: ToolIndex,
@@ -86,6 +87,7 @@ impl Rulebook {
             excerpt: true,
             trusted_hosts: Vec::new(),
             data: Vec::new(),
+            injections: Vec::new(),
             models: Vec::new(),
             tools: Vec::new(),
             tool_index: ToolIndex::default(),
@@ -107,6 +109,7 @@ impl Rulebook {
     fn file(&mut self, rule: Arc<Rule>) {
         match &rule.subject {
             Subject::Data(_) => self.data.push(rule),
+            Subject::Injection(_) => self.injections.push(rule),
             Subject::Model { .. } => self.models.push(rule),
             Subject::Tool(tool) => {
                 let restricts = rule.action != Action::Allow;
@@ -158,6 +161,19 @@ impl Rulebook {
             _ => None,
         });
         DataRules(active.collect())
+    }
+
+    /// Whether any rule looks for injection in this author's text.
+    pub fn scores(&self, author: Author) -> bool {
+        self.injections.iter().any(|rule| matches!(&rule.subject, Subject::Injection(terms) if terms.covers(author)))
+    }
+
+    pub fn decide_injection(&self, facts: &Facts<'_>, author: Author, score: f32) -> Verdict<'_> {
+        let fired = self.injections.iter().filter(|rule| {
+            matches!(&rule.subject, Subject::Injection(terms) if terms.covers(author) && score >= terms.min_score)
+                && rule.holds(facts) != Holds::No
+        });
+        Verdict { fired: fired.collect() }
     }
 
     pub fn decide_model(&self, facts: &Facts<'_>) -> Verdict<'_> {

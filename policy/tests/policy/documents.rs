@@ -109,11 +109,9 @@ fn a_bad_rule_is_refused_with_its_cause() {
 #[test]
 fn what_this_version_cannot_enforce_is_refused() {
     for (rule, name) in [
-        ("injection: { min_score: 0.5 }, action: flag", "injection"),
         ("pattern: 'EMP\\d+', action: tokenize", "pattern"),
         ("rate: { requests: 600, per: 1m }", "rate"),
         ("budget: { usd: 50, per: day }", "budget"),
-        ("tool: x, action: deny, when: injected", "injected"),
     ] {
         assert_refused(&rules(&[rule]), &[name]);
     }
