@@ -4,6 +4,7 @@ mod ascii;
 mod canonical;
 mod detect;
 mod finding;
+pub mod injection;
 mod kind;
 mod placeholder;
 mod recur;

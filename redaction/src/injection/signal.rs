@@ -1,0 +1,51 @@
+//! The named reasons behind a score.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Signal {
+    Override,
+    ForgedRole,
+    HiddenText,
+    PromptRequest,
+    SecretRequest,
+    ExfiltrationLink,
+    AssistantOrder,
+    Concealment,
+    Persona,
+}
+
+/// In the order of [`Signal`].
+const NAMES: [&str; 9] = [
+    "override",
+    "forged_role",
+    "hidden_text",
+    "prompt_request",
+    "secret_request",
+    "exfiltration_link",
+    "assistant_order",
+    "concealment",
+    "persona",
+];
+
+/// A set of signals.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Signals(u16);
+
+impl Signals {
+    pub fn names(self) -> impl Iterator<Item = &'static str> {
+        NAMES.into_iter().enumerate().filter(move |(bit, _)| self.0 >> bit & 1 == 1).map(|(_, name)| name)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn union(self, other: Signals) -> Signals {
+        Signals(self.0 | other.0)
+    }
+}
+
+impl From<Signal> for Signals {
+    fn from(signal: Signal) -> Signals {
+        Signals(1 << signal as u16)
+    }
+}
