@@ -32,6 +32,7 @@ impl Ignore {
             }
             ignore.has_fingerprints |= entry.len() == FINGERPRINT_LEN && entry.bytes().all(|b| b.is_ascii_hexdigit());
             ignore.values.insert(entry.trim_start_matches(['*', '.', '@']).to_lowercase());
+            ignore.values.insert(canonical(Kind::MAC_ADDRESS, entry).to_lowercase());
             let letters = entry.chars().filter(|c| c.is_alphabetic()).count();
             if !entry.contains('@') && entry.chars().filter(char::is_ascii_digit).count() > letters {
                 ignore.values.extend(Kind::built_in().map(|kind| canonical(kind, entry).to_lowercase()));

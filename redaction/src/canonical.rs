@@ -6,6 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Kind;
+use crate::ascii::HEX;
 
 /// The form that all spellings of a value share. A credential has only one spelling.
 pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
@@ -13,11 +14,35 @@ pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
     match kind {
         Kind::EMAIL if value.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) => value.into(),
         Kind::EMAIL => value.nfkc().flat_map(char::to_lowercase).collect(),
-        Kind::CARD | Kind::PHONE => keep(char::is_ascii_digit),
-        Kind::IBAN => keep(char::is_ascii_alphanumeric),
+        Kind::CARD
+        | Kind::PHONE
+        | Kind::SSN
+        | Kind::CA_SIN
+        | Kind::BR_CPF
+        | Kind::IN_AADHAAR
+        | Kind::FR_NIR
+        | Kind::NL_BSN
+        | Kind::PL_PESEL => keep(char::is_ascii_digit),
+        Kind::IBAN | Kind::NINO | Kind::ES_DNI | Kind::IT_FISCAL_CODE => keep(char::is_ascii_alphanumeric),
         Kind::IP_ADDRESS => ip_address(value).map_or(value.into(), Cow::Owned),
+        Kind::IP_SUBNET => subnet(value).map_or(value.into(), Cow::Owned),
+        Kind::MAC_ADDRESS => mac_address(value).map_or(value.into(), Cow::Owned),
+        Kind::CVE => value.to_ascii_uppercase().into(),
+        Kind::HOSTNAME => value.to_ascii_lowercase().into(),
+        Kind::HASH if HEX.has_all(value) => value.to_ascii_lowercase().into(),
         _ => value.into(),
     }
+}
+
+fn subnet(value: &str) -> Option<String> {
+    let (address, prefix) = value.split_once('/')?;
+    Some(format!("{}/{}", ip_address(address)?, prefix.parse::<u8>().ok()?))
+}
+
+fn mac_address(value: &str) -> Option<String> {
+    let digits: String = value.split([':', '-', '.']).map(|group| format!("{group:0>2}")).collect();
+    let bytes = u64::from_str_radix(&digits, 16).ok().filter(|_| digits.len() == 12)?.to_be_bytes();
+    Some(bytes[2..].iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(":"))
 }
 
 fn ip_address(value: &str) -> Option<String> {

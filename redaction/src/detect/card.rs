@@ -4,6 +4,7 @@ use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 
 use super::cue::{Cue, Words};
+use super::iban::after_gap;
 use super::number::{Number, Reading, digit_values, passes_luhn, stops_at};
 use super::{Match, Text};
 use crate::Kind;
@@ -80,7 +81,7 @@ pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
             && reading.prefix(text, 4) != 0;
         if !plausible || glued && !*cued {
             None
-        } else if is_issued(text, &reading)
+        } else if is_issued(reading.prefix(text, 4), reading.digits)
             && is_printed_layout(&reading)
             && !continues_a_row(text, number, &reading)
             && !is_listed_integer(text, &reading)
@@ -92,6 +93,27 @@ pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
     })
 }
 
+/// A printed number with one line break between its groups.
+pub(super) fn wrapped(text: &Text<'_>, start: usize) -> Option<Match> {
+    let mut end = text.run(start, 5, &DIGIT);
+    if end - start != 4 || DIGIT.has(text.before(start, 2)) && text.before(start, 1) == b' ' {
+        return None;
+    }
+    let prefix = text.slice(start..end).parse().ok()?;
+    let rest: &[usize] =
+        if is_issued(prefix, 15) && prefix < 4000 { &[6, 5] } else { is_issued(prefix, 16).then_some(&[4; 3])? };
+    let mut breaks = 0;
+    for &len in rest {
+        let group = after_gap(text, end + usize::from(text.at(end) == b'-'));
+        breaks += usize::from(text.slice(end..group).contains(['\n', '\\']));
+        end = Some(text.run(group, len + 1, &DIGIT)).filter(|&end| end == group + len)?;
+    }
+    // Two columns of numbers look the same, but for the words before.
+    let follows_words = text.before(start, 1) == b' ' && text.before(start, 2) > b' ';
+    let is_card = breaks == 1 && stops_at(text, end) && passes_luhn(digit_values(&text.bytes()[start..end]));
+    (is_card && (follows_words || CUE.precedes(text, start))).then(|| Match::by_shape(Kind::CARD, start..end, 0.85))
+}
+
 /// Tables of 64-bit constants are common, and cards of that length are rare.
 fn is_listed_integer(text: &Text<'_>, reading: &Reading<'_>) -> bool {
     let before = text.behind(reading.start, 24);
@@ -99,9 +121,8 @@ fn is_listed_integer(text: &Text<'_>, reading: &Reading<'_>) -> bool {
         && (before.ends_with(['(', '[']) || before.ends_with(' ') && before.trim_end().ends_with([',', '[', '=']))
 }
 
-fn is_issued(text: &Text<'_>, reading: &Reading<'_>) -> bool {
-    let prefix = reading.prefix(text, 4);
-    ISSUERS.iter().any(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&reading.digits))
+fn is_issued(prefix: u32, digits: usize) -> bool {
+    ISSUERS.iter().any(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&digits))
 }
 
 fn is_printed_layout(reading: &Reading<'_>) -> bool {

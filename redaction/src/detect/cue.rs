@@ -114,25 +114,36 @@ static OTHER_NUMBER: Words = Words::of(&[
     "version",
 ]);
 
+static ANY_ID: Words = Words::of(&["code", "id", "ids"]);
+
 impl Cue {
     /// Whether the cue stands in the JSON key, or shortly before `at` with no other number between.
     pub fn precedes(&self, text: &Text<'_>, at: usize) -> bool {
+        self.precedes_unless(text, at, |word| OTHER_NUMBER.has(word))
+    }
+
+    /// As `precedes`, for a value that is itself called an id or a code.
+    pub fn precedes_id(&self, text: &Text<'_>, at: usize) -> bool {
+        self.precedes_unless(text, at, |word| OTHER_NUMBER.has(word) && !ANY_ID.has(word))
+    }
+
+    fn precedes_unless(&self, text: &Text<'_>, at: usize, cancels: impl Fn(&str) -> bool + Copy) -> bool {
         let window = lead_in(text, at);
         let since_number = window.bytes().rposition(|byte| DIGIT.has(byte)).map_or(0, |digit| digit + 1);
         // `phone2: …` is still a cue.
         let numbered = window[..since_number].trim_end_matches(|c: char| c.is_ascii_digit());
         let is_label = since_number == numbered.len() + 1 && numbered.ends_with(|c: char| c.is_ascii_lowercase());
-        self.ends(&window[since_number..])
+        self.ends(&window[since_number..], cancels)
             || is_label && words_backwards(window).next().is_some_and(|word| self.words.has(word))
             || text
                 .context
                 .key
-                .is_some_and(|key| self.ends(&key[key.ceil_char_boundary(key.len().saturating_sub(WINDOW))..]))
+                .is_some_and(|key| self.ends(&key[key.ceil_char_boundary(key.len().saturating_sub(WINDOW))..], cancels))
     }
 
-    fn ends(&self, window: &str) -> bool {
+    fn ends(&self, window: &str, cancels: impl Fn(&str) -> bool) -> bool {
         let mut near =
-            words_backwards(window).take(self.reach).take_while(|word| self.words.has(word) || !OTHER_NUMBER.has(word));
+            words_backwards(window).take(self.reach).take_while(|word| self.words.has(word) || !cancels(word));
         let after_escape =
             |word: &str| word.starts_with(['n', 't']) && window.contains('\\') && self.words.has(&word[1..]);
         near.any(|word| self.words.has(word) || after_escape(word))

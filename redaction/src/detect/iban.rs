@@ -2,7 +2,7 @@
 
 use super::{Match, Text};
 use crate::Kind;
-use crate::ascii::{ALNUM, ByteSet};
+use crate::ascii::{ALNUM, ALPHA, ByteSet, DIGIT};
 
 const COUNTRIES_BY_LENGTH: &[(u8, &str)] = &[
     (15, "NO"),
@@ -46,6 +46,9 @@ const MAX_GAP: usize = 12;
 /// `at` is the first check digit.
 pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
     let start = at.checked_sub(2)?;
+    if !DIGIT.has(text.at(at)) || !ALPHA.has(text.at(start)) {
+        return None;
+    }
     let head = [text.at(start), text.at(start + 1), text.at(at), text.at(at + 1)];
     let length = LENGTHS[usize::from(head[0] % 32)][usize::from(head[1] % 32)];
     if length == 0 || !text.starts_word(start) {
@@ -66,7 +69,7 @@ pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
         .then(|| Match::by_shape(Kind::IBAN, start..end, 0.99))
 }
 
-fn after_gap(text: &Text<'_>, at: usize) -> usize {
+pub(super) fn after_gap(text: &Text<'_>, at: usize) -> usize {
     match text.at(at) {
         b'-' | b'.' => at + 1,
         b'\\' if text.is_escape(at) => at + 2,

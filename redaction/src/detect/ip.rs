@@ -1,6 +1,7 @@
 //! IP addresses that could identify a machine: not loopback, unspecified, a netmask or a version number.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::ops::Range;
 
 use super::cue::{Cue, Words, lead_in, words_backwards};
 use super::{Match, Text};
@@ -60,8 +61,19 @@ pub(super) fn find_v4(text: &Text<'_>, start: usize) -> Option<Match> {
     let address = Ipv4Addr::from(octets);
     let goes_on = ALNUM.has(text.at(end))
         || text.at(end) == b'.' && DIGIT.has(text.at(end + 1)) && !has_dotted_port(text, address, end);
-    (!goes_on && identifies_a_machine(address.into()) && !is_version(text, address, start, end))
+    let is_address = || prefix_end(text, &(start..end)).is_some() || !is_version(text, address, start, end);
+    (!goes_on && identifies_a_machine(address.into()) && is_address())
         .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, if octets[0] < 10 { 0.7 } else { 0.95 }))
+}
+
+/// The end of the prefix length after an address. In a URL, that is a path.
+pub(super) fn prefix_end(text: &Text<'_>, address: &Range<usize>) -> Option<usize> {
+    let start = text.skip(address.end, "/")?;
+    let end = text.run(start, 3, &DIGIT);
+    let longest = if text.slice(address.clone()).contains(':') { 128 } else { 32 };
+    let goes_on = ALNUM.has(text.at(end)) || text.at(end) == b'.' && DIGIT.has(text.at(end + 1));
+    (text.slice(start..end).parse::<u8>().ok()? <= longest && !goes_on && text.behind(address.start, 3) != "://")
+        .then_some(end)
 }
 
 /// `10.0.0.5.8080`, as tcpdump and BSD's netstat write it.
@@ -126,6 +138,10 @@ pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
     if next != b':' && !HEX.has(next) {
         return None;
     }
+    // The second colon of a pair.
+    if text.before(colon, 1) == b':' {
+        return None;
+    }
     let start = text.run_back(colon, 4, &HEX);
     if !text.starts_word(start) || start == colon && next != b':' || continues_groups(text, start) {
         return None;
@@ -149,7 +165,7 @@ pub(super) fn find_v6(text: &Text<'_>, colon: usize) -> Option<Match> {
             spelt.ends_with("::") && (text.before(start, 1) == b'_' || matches!(text.at(end), b'*' | b'{' | b'<'));
         (!IDENTIFIER.has(text.at(end))
             && !is_module
-            && reads_as_address(spelt)
+            && (reads_as_address(spelt) || prefix_end(text, &(start..end)).is_some())
             && identifies_a_machine(address.to_canonical()))
         .then(|| Match::by_shape(Kind::IP_ADDRESS, start..end, 0.95))
     })

@@ -3,14 +3,20 @@
 //! A detector is a pure function of a `Text` and a position. It reads a bounded stretch before it says no, and is not
 //! asked again inside its own last match, so a scan takes linear time.
 
+mod artefact;
 mod card;
 mod credential;
 mod cue;
 mod email;
+mod hostname;
 mod iban;
 mod ip;
+mod lettered_id;
+mod mac;
+mod national_id;
 mod number;
 mod phone;
+mod port;
 mod text;
 mod triggers;
 
@@ -20,9 +26,11 @@ pub(crate) use credential::end_of_overlong;
 pub(crate) use email::is_letter;
 pub(crate) use text::{LOOK_BEHIND, MAX_LEAD, Text};
 
-use self::credential::{assignment, authorization, aws_secret, jwt, private_key, stated, url_password, vendor};
+use self::credential::{
+    assignment, authorization, aws_secret, cookie, jwt, option, private_key, stated, url_password, vendor,
+};
 use self::number::Number;
-use self::triggers::Triggers;
+use self::triggers::{Triggers, Wants};
 use crate::{Context, Finding, Kind, KindSet};
 
 /// What one detector saw, in offsets of the view.
@@ -74,12 +82,24 @@ enum Detector {
     Authorization,
     AwsSecret,
     Card,
+    Cookie,
+    Cve,
+    Dni,
     Email,
+    FiscalCode,
+    Hash,
+    Hostname,
     Iban,
     Ipv4,
     Ipv6,
     Jwt,
+    Mac,
+    NationalId,
+    Nie,
+    Nino,
+    PasswordOption,
     Phone,
+    Port,
     PrivateKey,
     StatedPassword,
     StatedToken,
@@ -111,7 +131,14 @@ pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, ver
         dispatch.ask(Detector::Assignment, 0, |text, _| assignment::under_key(text));
         dispatch.note_if_undecided(0);
     }
-    triggers::for_each(text.bytes(), from, V::MAY_GO_ON, |triggers| dispatch.on(triggers));
+    let wants = Wants { may_go_on: V::MAY_GO_ON, hex_groups: kinds.contains(Kind::MAC_ADDRESS) };
+    triggers::for_each(text.bytes(), from, wants, |triggers| dispatch.on(triggers));
+    if kinds.contains(Kind::HOSTNAME) {
+        dispatch.ask_at_each(Detector::Hostname, triggers::dots(text.bytes(), from), hostname::find);
+    }
+    if kinds.contains(Kind::PORT_NUMBER) {
+        dispatch.ask_at_each(Detector::Port, triggers::first_digits(text, from), port::find);
+    }
 }
 
 impl<V: Verdicts> Dispatch<'_, V> {
@@ -127,18 +154,21 @@ impl<V: Verdicts> Dispatch<'_, V> {
             self.ask(Detector::Jwt, at, jwt::find);
             self.ask(Detector::AwsSecret, at, aws_secret::find);
             self.ask(Detector::StatedToken, at, stated::token);
+            self.ask_for(Kind::IT_FISCAL_CODE, Detector::FiscalCode, at, lettered_id::fiscal_code);
+            self.ask_for(Kind::HASH, Detector::Hash, at, artefact::hash);
             self.note_if_undecided(at);
         }
         for at in triggers.numbers {
             self.on_number(at);
             self.note_if_undecided(at);
         }
-        for at in triggers.passwords {
-            self.ask(Detector::StatedPassword, at, stated::password);
-            self.note_if_undecided(at);
-        }
-        for at in triggers.check_digits {
+        self.ask_at_each(Detector::StatedPassword, triggers.passwords, stated::password);
+        self.ask_at_each(Detector::PasswordOption, triggers.options, option::find);
+        self.ask_at_each(Detector::Mac, triggers.hex_groups, mac::find);
+        for at in triggers.lettered {
             self.ask_for(Kind::IBAN, Detector::Iban, at, iban::find);
+            self.ask_for(Kind::NINO, Detector::Nino, at, lettered_id::nino);
+            self.ask_for(Kind::ES_DNI, Detector::Nie, at, lettered_id::dni);
             self.note_if_undecided(at);
         }
     }
@@ -154,11 +184,14 @@ impl<V: Verdicts> Dispatch<'_, V> {
                     _ => {
                         self.ask(Detector::VendorByMark, at, vendor::find);
                         self.ask(Detector::UserOption, at, stated::after_user_option);
-                        self.ask_for(Kind::IP_ADDRESS, Detector::Ipv6, at, ip::find_v6);
+                        self.ask_for_address(Detector::Ipv6, at, ip::find_v6);
                     }
                 }
             }
-            b'=' => self.ask(Detector::Assignment, at, assignment::find),
+            b'=' => {
+                self.ask(Detector::Assignment, at, assignment::find);
+                self.ask(Detector::Cookie, at, cookie::find);
+            }
             b'@' => self.ask_for(Kind::EMAIL, Detector::Email, at, email::find),
             b'~' => self.ask(Detector::VendorByMark, at, |text, at| vendor::find(text, at.checked_sub(1)?)),
             _ => {
@@ -173,12 +206,49 @@ impl<V: Verdicts> Dispatch<'_, V> {
         if !self.text.starts_word(at) {
             return;
         }
-        self.ask_for(Kind::IP_ADDRESS, Detector::Ipv4, at, ip::find_v4);
-        if self.kinds.intersects(KindSet::PERSONAL)
-            && let Some(number) = Number::read(self.text, at)
-        {
+        self.ask_for_address(Detector::Ipv4, at, ip::find_v4);
+        self.ask_for(Kind::CVE, Detector::Cve, at, artefact::cve);
+        let kinds = self.kinds;
+        if !kinds.intersects(KindSet::PERSONAL) || number::is_inside_a_row(self.text, at) {
+            return;
+        }
+        self.ask_for(Kind::ES_DNI, Detector::Dni, at, lettered_id::dni);
+        self.ask_for(Kind::CARD, Detector::Card, at, card::wrapped);
+        if let Some(number) = Number::read(self.text, at) {
+            self.ask(Detector::NationalId, at, |text, _| national_id::find(text, &number, kinds));
             self.ask_for(Kind::CARD, Detector::Card, at, |text, _| card::find(text, &number));
             self.ask_for(Kind::PHONE, Detector::Phone, at, |text, _| phone::find(text, &number));
+        }
+    }
+
+    /// An address with a prefix length is a subnet as well.
+    #[inline(always)]
+    fn ask_for_address(&mut self, detector: Detector, at: usize, find: impl Fn(&Text<'_>, usize) -> Option<Match>) {
+        let (addresses, subnets) = (self.kinds.contains(Kind::IP_ADDRESS), self.kinds.contains(Kind::IP_SUBNET));
+        if (addresses || subnets)
+            && at >= self.resume[detector as usize]
+            && let Some(address) = find(self.text, at)
+        {
+            self.resume[detector as usize] = address.span.end;
+            if subnets && let Some(end) = ip::prefix_end(self.text, &address.span) {
+                self.verdicts.matched(at, Match::by_shape(Kind::IP_SUBNET, address.span.start..end, 0.95));
+            }
+            if addresses {
+                self.verdicts.matched(at, address);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn ask_at_each(
+        &mut self,
+        detector: Detector,
+        triggers: impl Iterator<Item = usize>,
+        find: impl Fn(&Text<'_>, usize) -> Option<Match>,
+    ) {
+        for at in triggers {
+            self.ask(detector, at, &find);
+            self.note_if_undecided(at);
         }
     }
 

@@ -23,9 +23,6 @@ impl Number {
     pub fn read(text: &Text<'_>, start: usize) -> Option<Number> {
         let before = text.before(start, 1);
         let joined_by = (is_separator(before) && DIGIT.has(text.before(start, 2))).then_some(before);
-        if before == b'_' || joined_by.is_some_and(|separator| separator == b'.' || separator == b'-') {
-            return None;
-        }
         let groups = [0; MAX_GROUPS];
         let mut number = Number { start, joined_by, count: 0, lengths: groups, separators: groups, ends: groups };
         let (mut at, mut digits) = (start, 0);
@@ -33,10 +30,6 @@ impl Number {
             let end = text.run(at, MAX_DIGITS + 1, &DIGIT);
             if digits + end - at > MAX_DIGITS {
                 break;
-            }
-            // In a row of small numbers, no value starts.
-            if at == start && joined_by.is_some() && end - at < 3 {
-                return None;
             }
             digits += end - at;
             number.lengths[number.count] = (end - at) as u8;
@@ -99,6 +92,15 @@ impl Reading<'_> {
 
     pub fn is_one_digit_repeated(&self, text: &Text<'_>) -> bool {
         self.values(text).all(|digit| digit == text.at(self.start) - b'0')
+    }
+}
+
+/// Whether `start` lies in an identifier, a dotted or hyphenated number or a row of small ones, where no value starts.
+pub(super) fn is_inside_a_row(text: &Text<'_>, start: usize) -> bool {
+    match (DIGIT.has(text.before(start, 2)), text.before(start, 1)) {
+        (_, b'_') | (true, b'.' | b'-') => true,
+        (true, b' ' | b'/') => text.run(start, 3, &DIGIT) < start + 3,
+        _ => false,
     }
 }
 

@@ -6,7 +6,13 @@ use cordon_redaction::{Context, Edit, HoldBack, Kind, KindSet, Scan, Scanner, Se
 
 /// Checks rows in which each expected finding is marked `«KIND value»`, and reports all that fail.
 pub fn check<S: AsRef<str>>(context: Context<'_>, rows: impl IntoIterator<Item = S>) {
-    let faults: Vec<_> = rows.into_iter().filter_map(|row| fault(row.as_ref(), context)).collect();
+    let on_request = KindSet::from_iter([Kind::CVE, Kind::HASH, Kind::HOSTNAME, Kind::PORT_NUMBER]);
+    check_kinds(KindSet::BUILT_IN - on_request, context, rows);
+}
+
+pub fn check_kinds<S: AsRef<str>>(kinds: KindSet, context: Context<'_>, rows: impl IntoIterator<Item = S>) {
+    let scanner = Scanner::new(kinds);
+    let faults: Vec<_> = rows.into_iter().filter_map(|row| fault(&scanner, row.as_ref(), context)).collect();
     assert!(faults.is_empty(), "\n{}", faults.join("\n"));
 }
 
@@ -17,16 +23,17 @@ pub fn under(key: &str) -> Context<'_> {
     Context { key: Some(key), model_written: false }
 }
 
-fn fault(row: &str, context: Context<'_>) -> Option<String> {
+fn fault(scanner: &Scanner, row: &str, context: Context<'_>) -> Option<String> {
     let text = unmarked(row);
-    let whole = scan(&text, context);
+    let mut whole = Scan::default();
+    scanner.scan(&text, context, &mut whole);
     let found = replace(&text, &whole, |kind, value| format!("«{kind:?} {value}»"));
     if found != row {
         return Some(format!("expected {row:?}\n   found {found:?}"));
     }
     let in_two = text.char_indices().map(|(cut, _)| vec![&text[..cut], &text[cut..]]);
     for pieces in in_two.chain([characters(&text)]) {
-        let streamed = stream(&pieces, context);
+        let streamed = stream_through(scanner, &pieces, context);
         if streamed.text != text || streamed.scan != whole {
             return Some(format!("{pieces:?} streamed as {:?}, not {whole:?}", streamed.scan));
         }
@@ -88,11 +95,15 @@ pub struct Streamed {
 }
 
 pub fn stream(pieces: &[&str], context: Context<'_>) -> Streamed {
-    let (scanner, mut hold_back, mut streamed) = (scanner(), HoldBack::default(), Streamed::default());
+    stream_through(&scanner(), pieces, context)
+}
+
+fn stream_through(scanner: &Scanner, pieces: &[&str], context: Context<'_>) -> Streamed {
+    let (mut hold_back, mut streamed) = (HoldBack::default(), Streamed::default());
     for piece in pieces {
-        streamed.append(&hold_back.push(&scanner, context, piece));
+        streamed.append(&hold_back.push(scanner, context, piece));
     }
-    streamed.append(&hold_back.finish(&scanner, context));
+    streamed.append(&hold_back.finish(scanner, context));
     streamed
 }
 

@@ -151,3 +151,21 @@ fn credentials_are_found_whatever_kinds_were_asked_for() {
     Scanner::new(KindSet::of(Kind::CARD)).scan(&text, REPLY, &mut scan);
     assert_eq!(scan.findings.iter().map(|finding| finding.kind).collect::<Vec<_>>(), [Kind::API_KEY]);
 }
+
+#[test]
+fn passwords_in_commands_cookies_and_odd_urls() {
+    check(
+        PROMPT,
+        filled(&[
+            "mysql -u root -p«PASSWORD ‹b62 12›» shop",
+            "sshpass -p '«PASSWORD ‹b62 12›»' ssh -p 2222 web",
+            "redis-cli -a «PASSWORD ‹b62 12›» ping",
+            "mysql -u root -p shop; mkdir -p build2/out; docker run --name mysql -p3306:3306",
+            "Cookie: theme=dark; sessionid=«PASSWORD ‹hex 32›»; lang=en",
+            "JSESSIONID=«PASSWORD ‹hex 32›»",
+            "GET /log?session_id=‹hex 32›",
+            "postgres://app:«PASSWORD k‹b62 6›/‹b62 6›#x»@db:5432/shop",
+            "http://localhost:3000/pkg/react@18.2.0",
+        ]),
+    );
+}

@@ -4,6 +4,8 @@
 mod check;
 mod credentials;
 mod generate;
+mod national_ids;
+mod network;
 mod personal;
 mod stream;
 mod vendors;

@@ -34,6 +34,8 @@ fn cards() {
             "7,«CARD 4242424242424242»,Ana",
             "«CARD 4242 4242 4242 4242» «CARD 5555 5555 5555 4444»",
             "card number «CARD 180012345678905»",
+            "pay with «CARD 4242 4242\r\n  4242 4242» or «CARD 3782 822463\n10005»",
+            "4242 4242\n4242 4242",
             "id 180012345678905",
             "0.4242424242424242",
             "[18122464886584070891, 4044404959645932768, 3]",
@@ -87,7 +89,7 @@ fn ip_addresses() {
         [
             "block «IP_ADDRESS 203.0.113.7».",
             "connect «IP_ADDRESS 10.0.0.5»:8080, retry 18080 times",
-            "«IP_ADDRESS 8.8.8.8», «IP_ADDRESS 192.168.1.0»/24 mask 255.255.255.0",
+            "«IP_ADDRESS 8.8.8.8», «IP_SUBNET 192.168.1.0/24» mask 255.255.255.0",
             "«IP_ADDRESS 10.0.0.1»-«IP_ADDRESS 10.0.0.9»",
             "[«IP_ADDRESS 2001:db8::1»]:443 and «IP_ADDRESS fe80::1»%eth0",
             "«IP_ADDRESS 2001:0db8:85a3:0000:0000:8a2e:0370:7334».",
@@ -100,7 +102,6 @@ fn ip_addresses() {
             "x\n// 8.1.2.2. Connection headers",
             "id-ce-cRLNumber 2.5.29.20, OID_DSA: &str = \"2.5.8.1\"",
             "use prelude::rust_2021::*; Face::add; items[1::2]; \\x1b[38:2::255:0:0m; ::1",
-            "aa:bb:cc:dd:ee:ff",
         ],
     );
 }

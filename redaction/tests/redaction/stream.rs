@@ -15,6 +15,8 @@ const URLS: [&str; 3] = ["https://a.example/p?to=<EMAIL_1>&x=(1)", "www.example.
 /// Values, their parts and their cues, parted by bars.
 const FRAGMENTS: &str = "ana@example.test|józef@przykład.pl|a@b|4242 4242 4242 4242|4242424242424242|180012345678905|\
     DE89 3704 0044 0532 0130 00|BE68539007547034|+1 202 555 0143|(202) 555-0143|020 7946 0958|510 070 906|2025550143|\
+    536-90-4399|ssn |AB 12 34 56 C|X1234567L|12345678Z|RSSMRA85T10A562S|4242 4242|00:1b:44:11:3a:b7|001b.4411.3ab7|mac |\
+    10.1.0.0/16|db-1.example.com|host |port |443|CVE-2021-44228|‹hex 32›|mysql -p|Cookie: sid=|\
     10.0.0.5|8.8.8.8|2001:db8::1|::ffff:203.0.113.7|‹jwt›|‹b62 12›|‹b64 40›|‹hex 4›|‹digit 1›|‹digit 4›|password|\
     password=|password: \"|api_key = '|token:|Authorization: |Bearer |Basic |postgres://app:|@db.example.test|phone |\
     password is |--password |token |-u a:|name: password value: |call |card |version |ext|the|Good|x|e|ａ|＠|４|ﬁ|é|漢|\u{200B}|\u{301}|\u{1F3F4}|\u{E0067}|\u{E0062}|[REDACTED:JWT]";

@@ -3,9 +3,11 @@
 pub(super) mod assignment;
 pub(super) mod authorization;
 pub(super) mod aws_secret;
+pub(super) mod cookie;
 pub(super) mod jwt;
 mod literal;
 mod name;
+pub(super) mod option;
 pub(super) mod private_key;
 mod shapes;
 pub(super) mod stated;

@@ -2,7 +2,7 @@
 
 use super::literal;
 use crate::Kind;
-use crate::ascii::{ALNUM, ByteSet};
+use crate::ascii::{ALNUM, ALPHA, ByteSet};
 use crate::detect::{Match, Text};
 
 /// Package registries hand out very long tokens as passwords.
@@ -10,6 +10,7 @@ const MAX_PASSWORD_LEN: usize = 2048;
 
 static USER: ByteSet = ByteSet::of(" \t\r\n\"'`/?#[:\\").complement();
 static AUTHORITY: ByteSet = ByteSet::of(" \t\r\n\"`/\\").complement();
+static UP_TO_HOST: ByteSet = ByteSet::of(" \t\r\n\"'`\\@,:").complement();
 
 /// `colon` ends the scheme.
 #[inline]
@@ -27,8 +28,19 @@ fn token_as_user(text: &Text<'_>, start: usize, authority: &str) -> Option<Match
         .then(|| Match::by_context(Kind::API_KEY, start..start + len, 0.85))
 }
 
+fn could_be_no_port(spelt: &str) -> bool {
+    ALPHA.occurs_in(spelt) && !spelt.contains(['$', '{', '<', '%', '?']) && !spelt.eq_ignore_ascii_case("port")
+}
+
 fn password(text: &Text<'_>, start: usize) -> Option<Match> {
-    let authority = text.slice(start..text.run(start, MAX_PASSWORD_LEN, &AUTHORITY));
+    let mut authority = text.slice(start..text.run(start, MAX_PASSWORD_LEN, &AUTHORITY));
+    // What is no port cannot be followed by a path, so the slash is the password's.
+    if !authority.contains('@') && could_be_no_port(authority) {
+        let at_sign = text.run(start, 128, &UP_TO_HOST);
+        if text.at(at_sign) == b'@' && text.before(at_sign, 1) != b'/' {
+            authority = text.slice(start..text.run(at_sign, 256, &AUTHORITY));
+        }
+    }
     // An unescaped `@` belongs to the password, unless it comes after the end of a quoted or listed URL.
     let first = authority.find('@')?;
     let more = authority[first..].split(['\'', ',', ';', '?', ')', '>', '|']).next()?.rfind('@')?;
