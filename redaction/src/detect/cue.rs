@@ -1,7 +1,7 @@
 //! Words, before a value or in its JSON key, that say what it is.
 
 use super::Text;
-use crate::ascii::{ALPHA, ByteSet, DIGIT};
+use crate::ascii::{ALPHA, ByteSet, DIGIT, IDENTIFIER};
 
 const WINDOW: usize = 56;
 const MAX_LEADER: usize = 80;
@@ -114,6 +114,14 @@ static OTHER_NUMBER: Words = Words::of(&[
     "version",
 ]);
 
+/// `PHONE_EVENT: EVENT_KIND = `
+fn declares_a_constant(window: &str) -> bool {
+    let declared = window.strip_suffix(" = ").or_else(|| window.strip_suffix(" = -"));
+    declared
+        .and_then(|declared| declared.rsplit_once(": "))
+        .is_some_and(|(_, of)| of.len() > 6 && IDENTIFIER.has_all(of))
+}
+
 static ANY_ID: Words = Words::of(&["code", "id", "ids"]);
 
 impl Cue {
@@ -129,6 +137,9 @@ impl Cue {
 
     fn precedes_unless(&self, text: &Text<'_>, at: usize, cancels: impl Fn(&str) -> bool + Copy) -> bool {
         let window = lead_in(text, at);
+        if declares_a_constant(window) {
+            return false;
+        }
         let since_number = window.bytes().rposition(|byte| DIGIT.has(byte)).map_or(0, |digit| digit + 1);
         // `phone2: …` is still a cue.
         let numbered = window[..since_number].trim_end_matches(|c: char| c.is_ascii_digit());

@@ -2,7 +2,7 @@
 //! evidence the rest has to give.
 
 use super::cue::{Cue, Words};
-use super::{Match, Text};
+use super::{Match, Text, ip};
 use crate::Kind;
 use crate::ascii::{ALNUM, ALPHA, ByteSet, DIGIT, LOWER, UPPER};
 
@@ -19,12 +19,15 @@ static SURE: Words = Words::of(&[
     "au", "br", "ca", "ch", "cn", "cz", "de", "dk", "eu", "fi", "fr", "hk", "hu", "jp", "kr", "mx", "nl", "nz", "ru",
     "se", "sg", "tw", "ua", "uk", "za",
 ]);
-/// Endings that are also the names of members. So is any other of two letters.
+/// Endings that are also the names of members. So is any other country.
 #[rustfmt::skip]
 static AMBIGUOUS: Words = Words::of(&[
     "app", "cloud", "cluster", "dev", "domain", "example", "home", "info", "int", "internal", "invalid", "lab", "link",
     "live", "local", "online", "private", "shop", "site", "store", "svc", "tech", "test", "top", "xyz",
 ]);
+const COUNTRIES: &str = "ad ae af ag ai al ao ar at az ba bd be bg bh bo by cl cm co cr cu cy do dz ec ee eg es et fm ge gg \
+    gh gr gt hn hr id ie il im io iq ir is it jo ke kw kz lb li lk lt lu lv ly ma me mn mt my ng no np nu om pa pe ph pk pl \
+    pr pt pw qa ro sa si sk sn su th tk tn to tr tv tz ug us uy uz ve vn ws zw";
 #[rustfmt::skip]
 static FILE_ENDINGS: Words = Words::of(&[
     "ac", "am", "bak", "bin", "bz", "cc", "cfg", "conf", "cpp", "crt", "cs", "css", "csv", "dat", "db", "dll", "el",
@@ -45,7 +48,7 @@ static RECEIVERS: Words = Words::of(&[
 static NAMES_A_HOST: Cue = Cue {
     words: Words::of(&[
         "cname", "connect*", "device", "dig", "dns", "domain*", "fqdn", "host", "hostname*", "hosts", "nameserver*",
-        "nslookup", "ping", "resolv*", "server", "ssh", "sysname", "system", "traceroute", "visit",
+        "nslookup", "ping", "resolv*", "server", "ssh", "sysname", "system", "traceroute",
     ]),
     fragments: &[],
     reach: 3,
@@ -97,9 +100,12 @@ fn judge(text: &Text<'_>, start: usize, name: &str) -> Option<f32> {
         return None;
     }
     let has_hyphen = stem.contains('-') && first.len() > 2;
-    if ending.len() > 2 && !AMBIGUOUS.has(ending) {
-        return (is_numbered && (has_hyphen || first.ends_with(|c: char| c.is_ascii_digit())) && is_cued())
-            .then_some(0.6);
+    // `one.one.one.one (1.1.1.1)`, as ping and traceroute print it.
+    if text.skip(end, " (").is_some_and(|address| ip::find_v4(text, address).is_some()) {
+        return Some(0.8);
+    }
+    if !is_ambiguous(ending) {
+        return (is_numbered && (has_hyphen || NUMBERED.occurs_in(first)) && is_cued()).then_some(0.6);
     }
     let is_addressed = text.before(start, 1) == b'@' && ALNUM.has(text.before(start, 2))
         || text.at(end) == b':' && text.run(end + 1, 2, &DIGIT) == end + 3
@@ -109,15 +115,19 @@ fn judge(text: &Text<'_>, start: usize, name: &str) -> Option<f32> {
         || is_numbered && (is_deep && (has_hyphen || NUMBERED.occurs_in(first)) || is_private)
         || is_deep && (is_private || matches!(ending, "io" | "ai") || owner == "example") && !UPPER.occurs_in(name);
     let is_assigned = text.behind(start, 2) == "= " || text.before(start, 1) == b'(';
-    (is_likely || !is_assigned && (is_numbered || !matches!(ending, "id" | "ip" | "domain" | "info")) && is_cued())
-        .then_some(0.7)
+    (is_likely
+        || !is_assigned
+            && (is_numbered || is_deep && ending == "domain" || !matches!(ending, "id" | "ip" | "domain" | "info"))
+            && is_cued())
+    .then_some(0.7)
 }
 
 /// Whether a port could follow this name, as opposed to a line number.
 pub(super) fn has_known_ending(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, ending)| {
-        SURE.has(ending)
-            || AMBIGUOUS.has(ending)
-            || ending.len() == 2 && ALPHA.has_all(ending) && !FILE_ENDINGS.has(ending)
-    })
+    name.rsplit_once('.').is_some_and(|(_, ending)| SURE.has(ending) || is_ambiguous(ending))
+}
+
+fn is_ambiguous(ending: &str) -> bool {
+    AMBIGUOUS.has(ending)
+        || COUNTRIES.as_bytes().chunks(3).any(|code| code[..2].eq_ignore_ascii_case(ending.as_bytes()))
 }

@@ -56,7 +56,9 @@ pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
     }
     let (mut end, mut remainder) = (at + 2, 0);
     for _ in 4..length {
-        end = after_gap(text, end);
+        if !ALNUM.has(text.at(end)) {
+            end = after_gap(text, end);
+        }
         let byte = text.at(end);
         // Lower-case letters after an upper-case country are the next word.
         if !ALNUM.has(byte) || byte.is_ascii_lowercase() && head[1].is_ascii_uppercase() {
@@ -65,7 +67,7 @@ pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
         remainder = append(remainder, byte);
         end += 1;
     }
-    (head.into_iter().fold(remainder, append) == 1 && !ALNUM.has(text.at(end)))
+    (head.into_iter().fold(remainder, append) % 97 == 1 && !ALNUM.has(text.at(end)))
         .then(|| Match::by_shape(Kind::IBAN, start..end, 0.99))
 }
 
@@ -77,8 +79,9 @@ pub(super) fn after_gap(text: &Text<'_>, at: usize) -> usize {
     }
 }
 
-/// The remainder modulo 97 after one more character. Letters count from 10.
-fn append(remainder: u32, byte: u8) -> u32 {
-    let value = char::from(byte).to_digit(36).unwrap_or(0);
-    (remainder * if value < 10 { 10 } else { 100 } + value) % 97
+/// Adds one character, keeping the remainder modulo 97. Letters count from 10.
+fn append(remainder: u64, byte: u8) -> u64 {
+    let (base, value) = if byte <= b'9' { (10, byte % 16) } else { (100, byte % 32 + 9) };
+    // Dividing is slow, so it waits until the number could overflow.
+    (if remainder >> 56 == 0 { remainder } else { remainder % 97 }) * base + u64::from(value)
 }

@@ -3,7 +3,7 @@
 use super::cue::{Cue, Words};
 use super::{Match, Text};
 use crate::Kind;
-use crate::ascii::{ALPHA, DIGIT, HEX, IDENTIFIER};
+use crate::ascii::{ALPHA, DIGIT, HEX, IDENTIFIER, LOWER, UPPER};
 
 static NAMES_A_MAC: Cue = Cue {
     words: Words::of(&[
@@ -46,7 +46,12 @@ pub(super) fn find(text: &Text<'_>, start: usize) -> Option<Match> {
         (6, _) => is_padded && !could_be_a_number,
         (3, b'.') => true,
         (3, _) => !could_be_a_number,
-        (2, b'-' | b':') => !could_be_a_number && DIGIT.occurs_in(spelt),
+        (2, b'-' | b':') => {
+            !could_be_a_number
+                && DIGIT.occurs_in(spelt)
+                && !spelt.starts_with("000000")
+                && !(LOWER.occurs_in(spelt) && UPPER.occurs_in(spelt))
+        }
         _ => false,
     };
     if is_unmistakable {

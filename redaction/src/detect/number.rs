@@ -99,7 +99,12 @@ impl Reading<'_> {
 pub(super) fn is_inside_a_row(text: &Text<'_>, start: usize) -> bool {
     match (DIGIT.has(text.before(start, 2)), text.before(start, 1)) {
         (_, b'_') | (true, b'.' | b'-') => true,
-        (true, b' ' | b'/') => text.run(start, 3, &DIGIT) < start + 3,
+        (true, b' ' | b'/') => match text.run(start, 4, &DIGIT) - start {
+            3 if text.before(start, 1) == b' ' && text.context.key.is_none() => {
+                text.at(start + 3) == b' ' && text.at(text.run(start + 4, 4, &DIGIT)) == b' '
+            }
+            len => len < 3,
+        },
         _ => false,
     }
 }

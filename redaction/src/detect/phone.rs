@@ -172,7 +172,7 @@ fn is_other_notation(text: &Text<'_>, reading: &Reading<'_>, international: bool
         (_, [b'.', ..]) if reading.separators.get(1) != Some(&b'.') => {
             !(international && NAMES_A_PHONE.precedes(text, reading.start))
         }
-        ([1..=3, 1..=3, 1..=3, 1..=3], [b'.', b'.', b'.']) => !international,
+        ([1..=3, 1..=3, 1..=3, 1..=3, ..], [b'.', b'.', b'.'] | [b'.', b'.', b'.', b'/' | b' ', ..]) => !international,
         _ => reading.is_one_digit_repeated(text),
     }
 }

@@ -163,6 +163,7 @@ fn passwords_in_commands_cookies_and_odd_urls() {
             "mysql -u root -p shop; mkdir -p build2/out; docker run --name mysql -p3306:3306",
             "Cookie: theme=dark; sessionid=«PASSWORD ‹hex 32›»; lang=en",
             "JSESSIONID=«PASSWORD ‹hex 32›»",
+            "const WRONG_PASSWORD: WIN32_ERROR = 86;",
             "GET /log?session_id=‹hex 32›",
             "postgres://app:«PASSWORD k‹b62 6›/‹b62 6›#x»@db:5432/shop",
             "http://localhost:3000/pkg/react@18.2.0",

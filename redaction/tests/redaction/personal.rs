@@ -74,6 +74,8 @@ fn phones() {
             "order 2025550143",
             "call on 2026-01-05 at 12:30",
             "IORING_USE_REGISTERED_RING = 2147483648,",
+            "const PHONE_EVENT: EVENT_KIND = 2097152;",
+            "phone0 «IP_SUBNET 192.168.1.1/32»",
             "100 200 300 400 500 600",
             "+12345678.90",
         ],

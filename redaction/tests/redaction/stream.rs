@@ -147,5 +147,5 @@ fn an_overlong_url_flows_on_but_its_placeholders_cannot_be_restored() {
     let streamed = stream(&text.split_inclusive('&').collect::<Vec<_>>(), REPLY);
     assert_eq!(streamed.text, text);
     let found: Vec<_> = streamed.scan.findings.into_iter().map(|finding| &text[finding.span]).collect();
-    assert_eq!(found, ["<EMAIL_1>"]);
+    assert_eq!(found, ["a.example", "<EMAIL_1>"]);
 }

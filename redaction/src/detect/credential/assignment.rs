@@ -72,6 +72,10 @@ fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
         Some(quote) => quoted(text, quote),
         None => {
             let span = unquoted(text, start);
+            // `WRONG_PASSWORD: WIN32_ERROR = 86`
+            if text.at(operator) == b':' && text.skip(span.end, " = ").is_some() {
+                return None;
+            }
             let is_argument = matches!(text.at(span.end), b',' | b')') && LOWER.occurs_in(name);
             let is_setting = text.at(operator) == b'=' && start == operator + 1 && !is_argument;
             let is_literal = is_setting || text.at(operator) == b':' && is_lone_word(text, &span);

@@ -35,11 +35,12 @@ fn could_be_no_port(spelt: &str) -> bool {
 fn password(text: &Text<'_>, start: usize) -> Option<Match> {
     let mut authority = text.slice(start..text.run(start, MAX_PASSWORD_LEN, &AUTHORITY));
     // What is no port cannot be followed by a path, so the slash is the password's.
-    if !authority.contains('@') && could_be_no_port(authority) {
-        let at_sign = text.run(start, 128, &UP_TO_HOST);
-        if text.at(at_sign) == b'@' && text.before(at_sign, 1) != b'/' {
-            authority = text.slice(start..text.run(at_sign, 256, &AUTHORITY));
+    if !authority.bytes().any(|byte| byte == b'@') {
+        let at_sign = could_be_no_port(authority).then(|| text.run(start, 128, &UP_TO_HOST))?;
+        if text.at(at_sign) != b'@' || text.before(at_sign, 1) == b'/' {
+            return None;
         }
+        authority = text.slice(start..text.run(at_sign, 256, &AUTHORITY));
     }
     // An unescaped `@` belongs to the password, unless it comes after the end of a quoted or listed URL.
     let first = authority.find('@')?;
