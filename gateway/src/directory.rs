@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
-use cordon_pipeline::{Caller, Code, Refusal};
+use cordon_pipeline::{Caller, Code, Fingerprints, Refusal};
 use cordon_policy::{PolicyError, PolicySet};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig};
-use cordon_protocol::crypto::{Digest, Key, MacKey, sha256};
+use cordon_protocol::crypto::{Digest, Key, sha256};
 use foldhash::{HashMap, HashSet};
 use secrecy::SecretString;
 use tokio::sync::watch;
@@ -95,7 +95,7 @@ impl CompiledTenant {
             slug,
             sealing_key: config.sealing_key,
         });
-        let mac = Arc::new(MacKey::new(&config.fingerprint_key));
+        let fingerprints = Arc::new(Fingerprints::new(&config.fingerprint_key, config.exemptions));
         let suspended: HashSet<_> = config.suspended_agents.into_iter().collect();
         let agents = config.keys.into_iter().map(|key| {
             let rulebook = policies.for_agent(&key.agent);
@@ -104,7 +104,7 @@ impl CompiledTenant {
                 key_id: key.id,
                 suspended: suspended.contains(&key.agent),
                 tenant: tenant.clone(),
-                caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, mac.clone())),
+                caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, fingerprints.clone())),
             };
             (key.hash, Arc::new(agent))
         });
@@ -225,6 +225,7 @@ mod tests {
             keys: vec![AgentKey { id: Id::generate(), agent: "bot".into(), hash: sha256(&[key.as_bytes()]) }],
             suspended_agents: vec![],
             providers: vec![],
+            exemptions: vec![],
             policies: vec![],
         }
     }

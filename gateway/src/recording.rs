@@ -33,9 +33,9 @@ impl Recording {
         let mut trace = Box::new(agent.caller.begin_trace(format));
         trace.key_id = Some(agent.key_id);
         trace.source = request.extensions.get().map(|peer: &ConnectInfo<SocketAddr>| peer.ip().to_canonical());
-        let (rules, findings) = Default::default();
+        let (rules, findings, injections) = Default::default();
         let result = CallResult { aborted: true, ..CallResult::default() };
-        let outcome = Outcome { id: trace.id, decision: Decision::Allowed, rules, findings, result };
+        let outcome = Outcome { id: trace.id, decision: Decision::Allowed, rules, findings, injections, result };
         Recording { spool: spool.clone(), started: Instant::now(), trace, outcome, is_open: false }
     }
 

@@ -1,12 +1,14 @@
 //! Who a call is governed for.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use cordon_policy::Rulebook;
-use cordon_protocol::crypto::MacKey;
+use cordon_protocol::crypto::{Fingerprint, Key, MacKey};
 use cordon_protocol::trace::{Decision, PolicyVersion, Trace};
 use cordon_protocol::{Id, Scrubbed, now};
 use cordon_redaction::{Class, Scanner};
+use foldhash::HashSet;
 
 const MAX_LABEL_CHARS: usize = 200;
 
@@ -14,13 +16,35 @@ pub struct Caller {
     pub tenant: String,
     pub agent: String,
     pub rulebook: Arc<Rulebook>,
-    /// Makes the tenant's fingerprints and digests.
-    pub mac: Arc<MacKey>,
+    pub mac: Arc<Fingerprints>,
     scanned: Vec<String>,
 }
 
+/// The key behind a tenant's fingerprints and digests, and the fingerprints of its known fake credentials.
+pub struct Fingerprints {
+    key: MacKey,
+    exempt: HashSet<Fingerprint>,
+}
+
+impl Fingerprints {
+    pub fn new(key: &Key, exempt: impl IntoIterator<Item = Fingerprint>) -> Fingerprints {
+        Fingerprints { key: MacKey::new(key), exempt: exempt.into_iter().collect() }
+    }
+
+    pub(crate) fn is_exempt(&self, fingerprint: impl FnOnce() -> Fingerprint) -> bool {
+        !self.exempt.is_empty() && self.exempt.contains(&fingerprint())
+    }
+}
+
+impl Deref for Fingerprints {
+    type Target = MacKey;
+    fn deref(&self) -> &MacKey {
+        &self.key
+    }
+}
+
 impl Caller {
-    pub fn new(tenant: String, agent: String, rulebook: Arc<Rulebook>, mac: Arc<MacKey>) -> Caller {
+    pub fn new(tenant: String, agent: String, rulebook: Arc<Rulebook>, mac: Arc<Fingerprints>) -> Caller {
         let (mut rest, mut scanned) = (rulebook.scanner().kinds(), Vec::new());
         for class in Class::ALL {
             if (class.kinds() - rest).is_empty() {
@@ -63,6 +87,7 @@ impl Caller {
             decision: Decision::Allowed,
             rules: Vec::new(),
             findings: Vec::new(),
+            injections: Vec::new(),
             unscanned: Vec::new(),
             result: None,
             incomplete: false,

@@ -10,6 +10,7 @@ pub mod json;
 mod caller;
 mod echo;
 mod gate;
+mod injection;
 mod layout;
 mod notes;
 mod refusal;
@@ -18,7 +19,7 @@ mod request;
 mod stream;
 mod texts;
 
-pub use caller::Caller;
+pub use caller::{Caller, Fingerprints};
 pub use echo::echo;
 pub use format::Format;
 pub use gate::Gate;

@@ -5,10 +5,11 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use cordon_policy::{Action, Author, DataRules, Rule, Verdict};
-use cordon_protocol::trace::{Decision, FindingRecord, Leg, RuleHit};
+use cordon_protocol::trace::{Decision, FindingRecord, InjectionRecord, Leg, RuleHit};
 use cordon_redaction::{Finding, Kind, KindSet, canonical};
 use foldhash::HashMap;
 
+use crate::injection::Suspicion;
 use crate::{Caller, Code, Refusal};
 
 /// Values beyond this many are counted by kind, without fingerprints.
@@ -26,6 +27,7 @@ pub(crate) struct Notes {
     pub decision: Decision,
     pub rules: Vec<RuleHit>,
     pub findings: Vec<FindingRecord>,
+    pub injections: Vec<InjectionRecord>,
     /// The text was counted before, and is only being read again.
     pub is_repeat: bool,
     pub has_masked: bool,
@@ -34,8 +36,17 @@ pub(crate) struct Notes {
 
 impl Notes {
     pub fn new(leg: Leg) -> Notes {
-        let (rules, findings, rows) = Default::default();
-        Notes { leg, decision: Decision::Allowed, rules, findings, is_repeat: false, has_masked: false, rows }
+        let (rules, findings, injections, rows) = Default::default();
+        Notes {
+            leg,
+            decision: Decision::Allowed,
+            rules,
+            findings,
+            injections,
+            is_repeat: false,
+            has_masked: false,
+            rows,
+        }
     }
 
     pub fn raise(&mut self, decision: Decision) {
@@ -75,7 +86,9 @@ impl Notes {
     ) -> (Action, Option<&'r Arc<Rule>>) {
         let value = canonical(finding.kind, value);
         let fingerprint = LazyCell::new(|| caller.mac.fingerprint(&value));
-        let verdict = rules.decide(finding, &value, &|| fingerprint.to_string());
+        let is_fake = finding.kind.is_credential() && caller.mac.is_exempt(|| *fingerprint);
+        let verdict =
+            if is_fake { Verdict::default() } else { rules.decide(finding, &value, &|| fingerprint.to_string()) };
         self.fired(caller, &verdict, || Some((site.path)()));
 
         let mut row = (Some(finding.kind), site.author, value.to_string());
@@ -86,13 +99,22 @@ impl Notes {
         if let Some(record) = self.count(caller, row, site) {
             record.fingerprint = has_fingerprint.then(|| *fingerprint);
         }
-        let floor = if finding.kinds.intersects(KindSet::CREDENTIALS) { Action::Mask } else { Action::Allow };
+        let floor =
+            if !is_fake && finding.kinds.intersects(KindSet::CREDENTIALS) { Action::Mask } else { Action::Allow };
         (verdict.action().max(floor), verdict.strictest())
     }
 
     pub fn hidden_text(&mut self, caller: &Caller, site: &mut Site<'_>) {
         self.count(caller, (None, site.author, String::new()), site);
         self.raise(Decision::Redacted);
+    }
+
+    pub fn suspect(&mut self, caller: &Caller, Suspicion { score, signals }: Suspicion, site: &mut Site<'_>) {
+        if self.injections.iter().all(|record| record.role != site.author || record.score < score) {
+            self.injections.retain(|record| record.role != site.author);
+            let (signals, path) = (signals.names().map(Into::into).collect(), caller.label((site.path)()));
+            self.injections.push(InjectionRecord { score, signals, leg: self.leg, role: site.author, path });
+        }
     }
 
     /// Gives the record if it is new.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Id;
-use crate::crypto::{CryptoError, Digest, Key, Sealed, Signature, SigningKey};
+use crate::crypto::{CryptoError, Digest, Fingerprint, Key, Sealed, Signature, SigningKey};
 use crate::link::GatewayToken;
 
 pub const BUNDLE_VERSION: u32 = 1;
@@ -46,6 +46,8 @@ pub struct TenantConfig {
     pub keys: Vec<AgentKey>,
     pub suspended_agents: Vec<String>,
     pub providers: Vec<Provider>,
+    /// Credentials that are known to be fakes.
+    pub exemptions: Vec<Fingerprint>,
     pub policies: Vec<Source>,
 }
 

@@ -47,6 +47,8 @@ pub struct Trace {
     pub rules: Vec<RuleHit>,
     pub findings: Vec<FindingRecord>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub injections: Vec<InjectionRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unscanned: Vec<Unscanned>,
     /// Absent while the call is under way, and when it is incomplete.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,6 +67,8 @@ pub struct Outcome {
     pub rules: Vec<RuleHit>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<FindingRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub injections: Vec<InjectionRecord>,
     pub result: CallResult,
 }
 
@@ -73,6 +77,7 @@ impl Trace {
         self.decision = self.decision.max(outcome.decision);
         self.rules.extend(outcome.rules);
         self.findings.extend(outcome.findings);
+        self.injections.extend(outcome.injections);
         self.result = Some(outcome.result);
     }
 
@@ -149,6 +154,18 @@ pub struct FindingRecord {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub fingerprint: Option<Fingerprint>,
+}
+
+/// The highest injection score among one author's texts, on one leg.
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct InjectionRecord {
+    /// From 0 to 1.
+    pub score: f32,
+    pub signals: Vec<String>,
+    pub leg: Leg,
+    pub role: Author,
+    #[schema(value_type = String)]
+    pub path: Scrubbed,
 }
 
 /// Content that passed without being read, such as an image or signed thinking.

@@ -13,6 +13,8 @@ pub struct Vault {
     series: Vec<Series>,
     /// The kinds of the masks that were put into this conversation.
     masked: Vec<String>,
+    /// The conversation has held text that was flagged as injection.
+    injected: bool,
     #[serde(skip)]
     positions: HashMap<Arc<str>, (usize, usize)>,
     #[serde(skip)]
@@ -118,6 +120,14 @@ impl Vault {
 
     pub fn has_masked(&self, kind: &str) -> bool {
         self.masked.iter().any(|masked| masked == kind)
+    }
+
+    pub fn note_injection(&mut self) {
+        self.changed |= !std::mem::replace(&mut self.injected, true);
+    }
+
+    pub fn is_injected(&self) -> bool {
+        self.injected
     }
 
     /// Whether there is something new to store since the last call.

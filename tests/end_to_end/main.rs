@@ -7,6 +7,7 @@ mod bad_input;
 mod cases;
 mod formats;
 mod harness;
+mod injection;
 mod rules;
 mod startup;
 mod story;

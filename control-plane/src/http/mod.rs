@@ -4,6 +4,7 @@ mod agents;
 mod approvals;
 mod audit;
 mod events;
+mod exemptions;
 mod extract;
 mod gateways;
 mod keys;
@@ -43,6 +44,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         agents::routes(),
         providers::routes(),
         policies::routes(),
+        exemptions::routes(),
         approvals::routes(),
         webhooks::routes(),
         traces::routes(),

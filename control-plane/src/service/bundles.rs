@@ -89,6 +89,7 @@ impl ControlPlane {
             keys: self.agent_keys(tenant).await?,
             providers: self.providers_with_keys(tenant, &keys.sealing).await?,
             suspended_agents: self.suspended_agents(tenant).await?,
+            exemptions: self.exempt_fingerprints(tenant).await?,
             policies: policies::sources(&self.db, tenant).await?,
             sealing_key: keys.sealing,
             fingerprint_key: keys.fingerprint,

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod approvals;
+pub mod exemptions;
 pub mod gateways;
 pub mod keys;
 pub mod policies;

@@ -10,7 +10,9 @@ fn permitted(path: &str) -> &'static [&'static str] {
     match path.split('/').skip(3).collect::<Vec<_>>()[..] {
         ["whoami"] => &["operator", "admin", "author", "reviewer", "approver", "auditor", "agent"],
         ["tenants"] | ["gateways", ..] => &["operator"],
-        ["tenants", _] | ["tenants", _, "keys" | "agents" | "providers" | "webhooks", ..] => &["operator", "admin"],
+        ["tenants", _] | ["tenants", _, "keys" | "agents" | "providers" | "webhooks" | "exemptions", ..] => {
+            &["operator", "admin"]
+        }
         ["tenants", _, "policies", ..] => &["operator", "admin", "author"],
         ["tenants", _, "traces", ..] => &["operator", "admin", "reviewer"],
         ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],

@@ -15,7 +15,14 @@ use crate::testing::link_to;
 /// Tests tell records apart by their status. `Started` reads as 0.
 fn outcome(status: u16) -> Outcome {
     let result = CallResult { status, ..CallResult::default() };
-    Outcome { id: Id::generate(), decision: Decision::Allowed, rules: vec![], findings: vec![], result }
+    Outcome {
+        id: Id::generate(),
+        decision: Decision::Allowed,
+        rules: vec![],
+        findings: vec![],
+        injections: vec![],
+        result,
+    }
 }
 
 fn append(spool: &Spool, status: u16) -> Result<(), SpoolError> {

@@ -81,3 +81,11 @@ CREATE TABLE policies (
     PRIMARY KEY (tenant_id, name),
     FOREIGN KEY (tenant_id, name, version) REFERENCES policy_versions (tenant_id, name, version)
 );
+
+CREATE TABLE exemptions (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    fingerprint TEXT NOT NULL,
+    created_by TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, fingerprint)
+);

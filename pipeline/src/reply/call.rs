@@ -89,7 +89,7 @@ impl Scope {
         arguments.fault = arguments.fault.or((!is_unambiguous).then_some("its arguments have the same key twice."));
         let ruling = match objection(&decided, &arguments, boundary) {
             Some(reason) => Ruling::Refuse(Decision::Denied, reason),
-            None => Gate::new(&decided.verdict, place, self.injected, || (name.clone(), digest)).map_or(
+            None => Gate::new(&decided.verdict, place, self.vault.is_injected(), || (name.clone(), digest)).map_or(
                 Ruling::Pass,
                 |mut gate| {
                     let shown = caller.scanner().scrub(canonical(value, &arguments.scrubbed).0);

@@ -1,6 +1,7 @@
 //! The reply pass: mask, restore, and decide each proposed tool call.
 
 mod call;
+mod exfiltration;
 mod links;
 mod restore;
 mod scope;
@@ -81,7 +82,7 @@ impl ReplyPass {
     /// Makes the next review of the same reply follow the policy that is in force now.
     pub fn recheck(&mut self, caller: Arc<Caller>) {
         self.scope.caller = caller;
-        self.scope.learn(std::iter::empty());
+        self.scope.choose_data_rules();
         self.notes.is_repeat = true;
     }
 
@@ -170,6 +171,7 @@ impl ReplyPass {
         let of_calls = result.calls.iter().map(|call| call.decision);
         outcome.decision = of_calls.fold(outcome.decision.max(self.notes.decision), Decision::max);
         outcome.rules.append(&mut self.notes.rules);
+        outcome.injections.append(&mut self.notes.injections);
         outcome.findings.append(&mut self.notes.findings);
     }
 }

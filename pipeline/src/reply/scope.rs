@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cordon_policy::{DataRules, Facts};
+use cordon_policy::{Author, DataRules, Facts};
 use cordon_redaction::{Kind, Vault};
 
 use super::trust::Trust;
@@ -14,8 +14,6 @@ pub(crate) struct Scope {
     pub model: String,
     pub vault: Vault,
     pub data_rules: DataRules,
-    /// The conversation holds text that was flagged as injection.
-    pub injected: bool,
     pub(super) trust: Trust,
     counts: Vec<(String, u32)>,
 }
@@ -23,7 +21,7 @@ pub(crate) struct Scope {
 impl Scope {
     pub fn new(caller: Arc<Caller>, model: &str, vault: Vault) -> Scope {
         let (data_rules, trust, counts) = Default::default();
-        Scope { caller, model: model.into(), vault, data_rules, injected: false, trust, counts }
+        Scope { caller, model: model.into(), vault, data_rules, trust, counts }
     }
 
     /// Takes in the kind of each value in the request, on which conditions can depend.
@@ -34,6 +32,10 @@ impl Scope {
                 None => self.counts.push((name.into(), 1)),
             }
         }
+    }
+
+    /// Settles which data rules apply, by what is known of the request now.
+    pub fn choose_data_rules(&mut self) {
         self.data_rules = self.caller.rulebook.data_rules(&self.facts(&self.counts()));
     }
 
@@ -42,12 +44,18 @@ impl Scope {
     }
 
     pub fn facts<'a>(&'a self, findings: &'a [(&'a str, u32)]) -> Facts<'a> {
-        Facts { agent: &self.caller.agent, model: &self.model, findings, injected: self.injected, ..Facts::default() }
+        Facts {
+            agent: &self.caller.agent,
+            model: &self.model,
+            findings,
+            injected: self.vault.is_injected(),
+            ..Facts::default()
+        }
     }
 
-    /// Restoring has to know which hosts the request named. With nothing to restore, the body need not be kept.
+    /// Restoring has to know which hosts the request named. So does scoring the reply's links.
     pub fn remember_request(&mut self, format: &'static dyn Format, body: Bytes) {
-        if !self.vault.is_unused() {
+        if !self.vault.is_unused() || self.caller.rulebook.scores(Author::Assistant) {
             self.trust = Trust::in_request(format, body);
         }
     }

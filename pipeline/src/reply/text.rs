@@ -4,7 +4,9 @@ use cordon_policy::{Action, Author, Restore};
 use cordon_redaction::{Context, Edit, HoldBack, Scan, apply, mask, untangle};
 
 use super::ReplyPass;
+use super::exfiltration::last_bytes;
 use crate::Refusal;
+use crate::injection::{LINK_NOTICE, Treatment};
 use crate::json::{Json, Paths, escape};
 use crate::layout::Slot;
 use crate::notes::{Site, blocked};
@@ -18,7 +20,14 @@ pub struct LiveText {
     hold: HoldBack,
     /// As the provider sent it. It is kept only if the reply could be held for an approval.
     pub whole: String,
-    pub has_spoken: bool,
+    /// The last few bytes that were settled.
+    lead: String,
+}
+
+impl LiveText {
+    pub fn has_spoken(&self) -> bool {
+        !self.lead.is_empty()
+    }
 }
 
 impl ReplyPass {
@@ -37,8 +46,10 @@ impl ReplyPass {
         if self.scope.caller.rulebook.holds_calls() {
             live.whole.push_str(piece.unwrap_or_default());
         }
-        live.has_spoken |= !settled.text.is_empty();
-        Ok(apply(settled.text, &self.text_edits(settled.text, settled.scan, path)?))
+        let edits = self.text_edits(&live.lead, settled.text, settled.scan, path)?;
+        live.lead.push_str(last_bytes(settled.text));
+        live.lead.drain(..live.lead.len() - last_bytes(&live.lead).len());
+        Ok(apply(settled.text, &edits))
     }
 
     pub(super) fn slot_edits<'a>(
@@ -51,7 +62,7 @@ impl ReplyPass {
             let key = slot.key.map(Json::text);
             each_text(slot.value, key.as_deref(), 0, &mut marks, &mut |text, key, marks| {
                 self.scope.caller.scanner().scan(text, Context { key, ..MODEL_TEXT }, &mut scan);
-                match self.text_edits(text, &scan, &mut || paths.at(slot.value.span().start)) {
+                match self.text_edits("", text, &scan, &mut || paths.at(slot.value.span().start)) {
                     Ok(edits) => marks.extend(edits.into_iter().map(|edit| Mark::new(edit.span, edit.with))),
                     Err(blocked) => refusal = Some(blocked),
                 }
@@ -61,7 +72,13 @@ impl ReplyPass {
         Ok(marks.iter().map(|mark| mark.edit(&mark.what)).collect())
     }
 
-    fn text_edits(&mut self, text: &str, scan: &Scan, path: &mut dyn FnMut() -> String) -> Result<Vec<Edit>, Refusal> {
+    fn text_edits(
+        &mut self,
+        lead: &str,
+        text: &str,
+        scan: &Scan,
+        path: &mut dyn FnMut() -> String,
+    ) -> Result<Vec<Edit>, Refusal> {
         let (caller, mut site, mut edits) = (&self.scope.caller, Site { author: Author::Assistant, path }, Vec::new());
         for finding in &scan.findings {
             let kind = caller.scanner().name(finding.kind);
@@ -79,6 +96,18 @@ impl ReplyPass {
             edits.push(Edit { span: span.clone(), with: String::new() });
         }
         let restores = caller.rulebook.restore() == Restore::Agent;
+        if caller.rulebook.scores(Author::Assistant) {
+            for (span, suspicion) in self.scope.suspect_links(lead, text) {
+                match self.scope.judge_suspicion(suspicion, &mut self.notes, &mut site) {
+                    Treatment::Keep => {}
+                    Treatment::Block(refusal) => return Err(refusal),
+                    Treatment::Quarantine => {
+                        self.notes.mask_made();
+                        edits.push(Edit { span, with: LINK_NOTICE.into() });
+                    }
+                }
+            }
+        }
         for (mention, fate) in self.scope.placeholders(text, None) {
             self.placeholders += u32::from(!self.notes.is_repeat);
             if let Some(value) = fate.value().filter(|_| restores) {

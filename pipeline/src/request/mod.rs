@@ -115,6 +115,7 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     let digest = || digest(request, root);
     let gate = decide(&scope, &outline, &mut notes, digest);
     (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
+    trace.injections = notes.injections;
     let refusal = redaction.blocked.or_else(|| {
         let lacks_vault = caller.rulebook.restore() == Restore::Execution && conversation.is_none();
         let help =

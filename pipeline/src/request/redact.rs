@@ -5,6 +5,7 @@ use cordon_protocol::trace::Decision;
 use cordon_redaction::{Edit, Kind, KindSet, Lookup, Mention, Sighting, VaultFull, mask, placeholder, untangle};
 
 use super::sightings::{Seen, sightings};
+use crate::injection::{QUARANTINE_NOTICE, Treatment};
 use crate::json::{Json, Paths};
 use crate::layout::Slot;
 use crate::notes::{Notes, Site, blocked};
@@ -35,18 +36,32 @@ pub(crate) fn redact(
     notes: &mut Notes,
 ) -> Result<Redaction, Refusal> {
     let caller = scope.caller.clone();
-    let marks = sightings(caller.scanner(), slots, &scope.vault)?;
+    let marks = sightings(&caller.rulebook, slots, &scope.vault)?;
     scope.learn(marks.iter().filter_map(|mark| match &mark.what.seen {
         Seen::Value { finding, .. } => Some(finding.kind),
         _ => None,
     }));
-    let tokenized = scope.data_rules.kinds_with(&[Action::Tokenize]);
 
+    // Injection comes first, because a data rule's condition can depend on it.
     let (mut redaction, mut paths) = (Redaction::default(), Paths::new(root));
+    for mark in &marks {
+        let (Seen::Injection(suspicion), slot) = (&mark.what.seen, &slots[mark.what.slot]) else { continue };
+        let mut site = Site { author: slot.author, path: &mut || paths.at(mark.span.start) };
+        match scope.judge_suspicion(*suspicion, notes, &mut site) {
+            Treatment::Keep => continue,
+            Treatment::Block(refusal) if is_new(slot) => drop(redaction.blocked.get_or_insert(refusal)),
+            Treatment::Block(_) | Treatment::Quarantine => {}
+        }
+        redaction.edits.push(mark.edit(QUARANTINE_NOTICE));
+    }
+
+    scope.choose_data_rules();
+    let tokenized = scope.data_rules.kinds_with(&[Action::Tokenize]);
     for mark in &marks {
         let slot = &slots[mark.what.slot];
         let mut site = Site { author: slot.author, path: &mut || paths.at(mark.span.start) };
         let replacement = match &mark.what.seen {
+            Seen::Injection(_) => continue,
             Seen::HiddenText => {
                 notes.hidden_text(&caller, &mut site);
                 String::new()

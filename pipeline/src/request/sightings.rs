@@ -1,8 +1,10 @@
 //! Scanning the texts that are on their way to a model.
 
-use cordon_policy::Author;
-use cordon_redaction::{Context, Finding, Kind, KnownValues, Mention, Scan, Scanner, Vault, mentions};
+use cordon_policy::{Author, Rulebook};
+use cordon_redaction::injection::{Assessment, assess};
+use cordon_redaction::{Context, Finding, Kind, KnownValues, Mention, Scan, Vault, mentions};
 
+use crate::injection::{Suspicion, voice};
 use crate::json::Json;
 use crate::layout::Slot;
 use crate::texts::{EMBEDDED_LAYERS, Mark, each_text};
@@ -14,6 +16,8 @@ pub(crate) enum Seen {
         spelling: String,
     },
     HiddenText,
+    /// Lines that made a text score as injection.
+    Injection(Suspicion),
     /// It reads as a placeholder, and would be taken for one in the reply.
     LookAlike(Kind, Mention),
 }
@@ -26,9 +30,17 @@ pub(crate) struct Sighting {
 }
 
 /// Everything in the slots that may have to change, in the order in which placeholders are numbered.
-pub(crate) fn sightings(scanner: &Scanner, slots: &[Slot<'_>], vault: &Vault) -> Result<Vec<Mark<Sighting>>, Refusal> {
-    let mut scan = Scan::default();
-    let mut marks = read_all(slots, |text, context, see| {
+pub(crate) fn sightings(
+    rulebook: &Rulebook,
+    slots: &[Slot<'_>],
+    vault: &Vault,
+) -> Result<Vec<Mark<Sighting>>, Refusal> {
+    let (scanner, mut scan) = (rulebook.scanner(), Scan::default());
+    let mut marks = read_all(slots, |text, author, context, see| {
+        if let Some(voice) = voice(author).filter(|_| rulebook.scores(author)) {
+            let Assessment { score, signals, spans } = assess(text, voice);
+            spans.into_iter().for_each(|span| see(Mark::new(span, Seen::Injection(Suspicion { score, signals }))));
+        }
         scanner.scan(text, context, &mut scan);
         // A value that is hidden whole goes with the hidden text. A placeholder would bring it back.
         scan.findings.retain(|found| {
@@ -54,7 +66,7 @@ pub(crate) fn sightings(scanner: &Scanner, slots: &[Slot<'_>], vault: &Vault) ->
         .map_err(|_| Code::RequestTooLarge.because("The request holds too many sensitive values."))?;
     if let Some(known) = known {
         scan.clear();
-        marks.extend(read_all(slots, |text, _, see| {
+        marks.extend(read_all(slots, |text, _, _, see| {
             known.extend(text, &mut scan.findings);
             see_values(text, &mut scan.findings, see);
         }));
@@ -78,13 +90,13 @@ fn see_values(text: &str, findings: &mut Vec<Finding>, see: See<'_>) {
     }
 }
 
-fn read_all(slots: &[Slot<'_>], mut read: impl FnMut(&str, Context<'_>, See<'_>)) -> Vec<Mark<Sighting>> {
+fn read_all(slots: &[Slot<'_>], mut read: impl FnMut(&str, Author, Context<'_>, See<'_>)) -> Vec<Mark<Sighting>> {
     let (mut marks, mut count) = (Vec::new(), 0);
     for (index, slot) in slots.iter().enumerate() {
         let (key, model_written) = (slot.key.map(Json::text), slot.author == Author::Assistant);
         each_text(slot.value, key.as_deref(), EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
             count += 1;
-            read(text, Context { key, model_written }, &mut |mark| {
+            read(text, slot.author, Context { key, model_written }, &mut |mark| {
                 marks.push(Mark::new(mark.span, Sighting { seen: mark.what, slot: index, text: count }));
             });
         });

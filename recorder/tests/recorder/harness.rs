@@ -29,6 +29,7 @@ pub fn trace(excerpt: &str) -> Box<Trace> {
 pub fn closing(trace: &Trace) -> Record {
     let result = CallResult { status: 200, ..CallResult::default() };
     Record::Closed(Box::new(Outcome {
+        injections: Vec::new(),
         id: trace.id,
         decision: Decision::Allowed,
         rules: vec![],

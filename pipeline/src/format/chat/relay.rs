@@ -146,7 +146,7 @@ impl Relay for ChatRelay {
             held.iter().flat_map(|it| it.get("choices").items()).zip(self.choices.iter().filter(|it| it.has_calls()))
         {
             let (message, mut delta) = (choice.get("message"), Draft::of(choice.get("message")));
-            let has_spoken = state.texts.iter().any(|(key, text)| key == "content" && text.has_spoken);
+            let has_spoken = state.texts.iter().any(|(key, text)| key == "content" && text.has_spoken());
             if has_spoken && message.get("content").is_set() {
                 delta = delta.with_text("content", &format!("\n\n{}", message.get("content").text()));
             }

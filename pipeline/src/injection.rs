@@ -1,0 +1,62 @@
+//! Applying the injection rules to a text that has a score.
+
+use cordon_policy::{Action, Author};
+use cordon_protocol::trace::Decision;
+use cordon_redaction::injection::{Signals, Voice};
+
+use crate::Refusal;
+use crate::notes::{Notes, Site, blocked};
+use crate::reply::Scope;
+
+pub(crate) const QUARANTINE_NOTICE: &str = "[QUARANTINED: Cordon removed a suspected prompt injection]";
+/// It stands where a URL stood, so it has no space.
+pub(crate) const LINK_NOTICE: &str = "[QUARANTINED:LINK]";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Suspicion {
+    pub score: f32,
+    pub signals: Signals,
+}
+
+/// `None` for the model's own words, of which only the links are scored, as they come.
+pub(crate) fn voice(author: Author) -> Option<Voice> {
+    match author {
+        Author::System | Author::User | Author::Metadata => Some(Voice::Person),
+        Author::ToolResult | Author::Document => Some(Voice::Tool),
+        Author::ToolDefinition => Some(Voice::ToolDefinition),
+        Author::Assistant => None,
+    }
+}
+
+pub(crate) enum Treatment {
+    Keep,
+    Quarantine,
+    /// Refused if the text is new, and otherwise quarantined.
+    Block(Refusal),
+}
+
+impl Scope {
+    pub(crate) fn judge_suspicion(
+        &mut self,
+        suspicion: Suspicion,
+        notes: &mut Notes,
+        site: &mut Site<'_>,
+    ) -> Treatment {
+        let caller = self.caller.clone();
+        let verdict = caller.rulebook.decide_injection(&self.facts(&self.counts()), site.author, suspicion.score);
+        notes.suspect(&caller, suspicion, site);
+        notes.fired(&caller, &verdict, || Some((site.path)()));
+        let Some(rule) = verdict.strictest() else { return Treatment::Keep };
+        if site.author != Author::Assistant {
+            self.vault.note_injection();
+        }
+        if rule.action == Action::Flag {
+            return Treatment::Keep;
+        }
+        notes.raise(Decision::Redacted);
+        match rule.action {
+            Action::Block => Treatment::Block(blocked(&caller, rule, "A suspected prompt injection", site)),
+            _ => Treatment::Quarantine,
+        }
+    }
+}

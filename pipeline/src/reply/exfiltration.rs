@@ -1,0 +1,47 @@
+//! Links in a reply that would carry data to an untrusted host when they are shown or followed.
+
+use std::ops::Range;
+
+use cordon_redaction::injection::assess_link;
+
+use super::Scope;
+use super::links::links;
+use crate::injection::Suspicion;
+
+/// How much of what stands before a URL tells a link from an image.
+pub(super) const LEAD_LEN: usize = 16;
+
+impl Scope {
+    /// `lead` is the end of what was said before `text`.
+    pub(super) fn suspect_links(&mut self, lead: &str, text: &str) -> Vec<(Range<usize>, Suspicion)> {
+        let (mut found, mut judged_to) = (Vec::new(), 0);
+        for link in links(text) {
+            let start = link.span.start;
+            if start < judged_to || self.trusts(text, &link) {
+                continue;
+            }
+            let url = without_surroundings(&text[link.span]);
+            judged_to = start + url.len();
+            let before = [lead, last_bytes(&text[..start])].concat();
+            let assessment = assess_link(last_bytes(&before), url);
+            if assessment.score > 0.0 && !self.trust.held_url(url) {
+                found.push((start..judged_to, Suspicion { score: assessment.score, signals: assessment.signals }));
+            }
+        }
+        found
+    }
+}
+
+pub(super) fn last_bytes(text: &str) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(LEAD_LEN))..]
+}
+
+/// Up to the bracket that closes a Markdown link, and without the sentence's punctuation.
+fn without_surroundings(word: &str) -> &str {
+    let mut depth = 0;
+    let end = word.find(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth < 0
+    });
+    word[..end.unwrap_or(word.len())].trim_end_matches(['.', ',', ';', ':', '!', '?', '\'', '`', '*'])
+}
