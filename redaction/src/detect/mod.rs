@@ -31,6 +31,7 @@ use self::credential::{
 };
 use self::number::Number;
 use self::triggers::{Triggers, Wants};
+use crate::ascii::{ALPHA, DIGIT};
 use crate::{Context, Finding, Kind, KindSet};
 
 /// What one detector saw, in offsets of the view.
@@ -144,12 +145,12 @@ pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, ver
 impl<V: Verdicts> Dispatch<'_, V> {
     /// One loop for each sort of trigger keeps the branches predictable.
     #[inline(always)]
-    fn on(&mut self, triggers: Triggers) {
-        for at in triggers.marks {
+    fn on(&mut self, triggers: &mut Triggers) {
+        for at in &mut triggers.marks {
             self.on_mark(at);
             self.note_if_undecided(at);
         }
-        for at in triggers.tokens {
+        for at in &mut triggers.tokens {
             self.ask(Detector::Vendor, at, vendor::find);
             self.ask(Detector::Jwt, at, jwt::find);
             self.ask(Detector::AwsSecret, at, aws_secret::find);
@@ -158,14 +159,14 @@ impl<V: Verdicts> Dispatch<'_, V> {
             self.ask_for(Kind::HASH, Detector::Hash, at, artefact::hash);
             self.note_if_undecided(at);
         }
-        for at in triggers.numbers {
+        for at in &mut triggers.numbers {
             self.on_number(at);
             self.note_if_undecided(at);
         }
-        self.ask_at_each(Detector::StatedPassword, triggers.passwords, stated::password);
-        self.ask_at_each(Detector::PasswordOption, triggers.options, option::find);
-        self.ask_at_each(Detector::Mac, triggers.hex_groups, mac::find);
-        for at in triggers.lettered {
+        self.ask_at_each(Detector::StatedPassword, &mut triggers.passwords, stated::password);
+        self.ask_at_each(Detector::PasswordOption, &mut triggers.options, option::find);
+        self.ask_at_each(Detector::Mac, &mut triggers.hex_groups, mac::find);
+        for at in &mut triggers.lettered {
             self.ask_for(Kind::IBAN, Detector::Iban, at, iban::find);
             self.ask_for(Kind::NINO, Detector::Nino, at, lettered_id::nino);
             self.ask_for(Kind::ES_DNI, Detector::Nie, at, lettered_id::dni);
@@ -177,7 +178,7 @@ impl<V: Verdicts> Dispatch<'_, V> {
     fn on_mark(&mut self, at: usize) {
         match self.text.at(at) {
             b':' => {
-                self.ask(Detector::Assignment, at, assignment::find);
+                self.ask_assignment(at);
                 match self.text.at(at + 1) {
                     b' ' | b'\n' | b'"' => {}
                     b'/' => self.ask(Detector::UrlPassword, at, url_password::find),
@@ -189,7 +190,7 @@ impl<V: Verdicts> Dispatch<'_, V> {
                 }
             }
             b'=' => {
-                self.ask(Detector::Assignment, at, assignment::find);
+                self.ask_assignment(at);
                 self.ask(Detector::Cookie, at, cookie::find);
             }
             b'@' => self.ask_for(Kind::EMAIL, Detector::Email, at, email::find),
@@ -206,18 +207,36 @@ impl<V: Verdicts> Dispatch<'_, V> {
         if !self.text.starts_word(at) {
             return;
         }
-        self.ask_for_address(Detector::Ipv4, at, ip::find_v4);
+        let len = self.text.run(at, 20, &DIGIT) - at;
+        let next = self.text.at(at + len);
+        if len <= 3 && next == b'.' {
+            self.ask_for_address(Detector::Ipv4, at, ip::find_v4);
+        }
         self.ask_for(Kind::CVE, Detector::Cve, at, artefact::cve);
         let kinds = self.kinds;
-        if !kinds.intersects(KindSet::PERSONAL) || number::is_inside_a_row(self.text, at) {
+        if !kinds.intersects(KindSet::PERSONAL)
+            || len < 7 && ALPHA.has(next)
+            || number::is_inside_a_row(self.text, at)
+            || len == 4 && number::is_date(self.text, at)
+        {
             return;
         }
-        self.ask_for(Kind::ES_DNI, Detector::Dni, at, lettered_id::dni);
-        self.ask_for(Kind::CARD, Detector::Card, at, card::wrapped);
+        match (len, next) {
+            (7 | 8, _) | (1 | 2, b'.') => self.ask_for(Kind::ES_DNI, Detector::Dni, at, lettered_id::dni),
+            (4, _) => self.ask_for(Kind::CARD, Detector::Card, at, card::wrapped),
+            _ => {}
+        }
         if let Some(number) = Number::read(self.text, at) {
             self.ask(Detector::NationalId, at, |text, _| national_id::find(text, &number, kinds));
             self.ask_for(Kind::CARD, Detector::Card, at, |text, _| card::find(text, &number));
             self.ask_for(Kind::PHONE, Detector::Phone, at, |text, _| phone::find(text, &number));
+        }
+    }
+
+    #[inline(always)]
+    fn ask_assignment(&mut self, operator: usize) {
+        if let Some(name_end) = assignment::telling_name_end(self.text, operator) {
+            self.ask(Detector::Assignment, operator, |text, operator| assignment::find(text, name_end, operator));
         }
     }
 

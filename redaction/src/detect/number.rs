@@ -109,6 +109,15 @@ pub(super) fn is_inside_a_row(text: &Text<'_>, start: usize) -> bool {
     }
 }
 
+/// `2026-01-05`, the commonest number in logs.
+pub(super) fn is_date(text: &Text<'_>, start: usize) -> bool {
+    matches!([text.at(start), text.at(start + 1)], [b'1', b'9'] | [b'2', b'0'])
+        && text.at(start + 4) == b'-'
+        && text.run(start + 5, 3, &DIGIT) == start + 7
+        && text.at(start + 7) == b'-'
+        && text.run(start + 8, 3, &DIGIT) == start + 10
+}
+
 /// Whether a number stops at `end`, and is not the start of a word, a decimal, a time or an identifier.
 pub(super) fn stops_at(text: &Text<'_>, end: usize) -> bool {
     match text.at(end) {

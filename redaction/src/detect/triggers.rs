@@ -7,6 +7,7 @@ use super::Text;
 use crate::ascii::{ByteSet, DIGIT};
 
 const BLOCK: usize = 64;
+const BATCH: usize = 16;
 const LANES: usize = 16;
 const MIN_TOKEN_LEN: usize = 16;
 const MIN_HEX_GROUPS_LEN: usize = 12;
@@ -14,7 +15,8 @@ const MIN_HEX_GROUPS_LEN: usize = 12;
 /// Every trigger but a long run needs a byte beyond these, and so does all that the view changes.
 static PLAIN: ByteSet = ByteSet::of("abcdefghijklmnopqrstuvxyzACDEFGHIJKLMNOPQRSTUVXYZ _/,!?'\n");
 
-/// Where to look in one block.
+/// Where to look in one batch of blocks.
+#[derive(Default)]
 pub(super) struct Triggers {
     /// One of `@ : = ~`, or the `B` that may start `Bearer`, `Basic` or `BEGIN`.
     pub marks: Positions,
@@ -39,10 +41,22 @@ pub(super) struct Wants {
     pub hex_groups: bool,
 }
 
-/// Offsets into the text, in order.
+/// Offsets into the text, in order. They are gathered and read without a branch for each block, which the processor
+/// could not predict.
+#[derive(Default)]
 pub(super) struct Positions {
     base: usize,
-    bits: u64,
+    /// One bit for each of `blocks` that has any left.
+    occupied: u32,
+    blocks: [u64; BATCH],
+}
+
+impl Positions {
+    #[inline(always)]
+    fn set(&mut self, base: usize, block: usize, bits: u64) {
+        (self.base, self.blocks[block]) = (base, bits);
+        self.occupied |= u32::from(bits != 0) << block;
+    }
 }
 
 impl Iterator for Positions {
@@ -50,9 +64,11 @@ impl Iterator for Positions {
 
     #[inline(always)]
     fn next(&mut self) -> Option<usize> {
-        let lowest = (self.bits != 0).then(|| self.base + self.bits.trailing_zeros() as usize)?;
-        self.bits &= self.bits - 1;
-        Some(lowest)
+        let block = (self.occupied != 0).then(|| self.occupied.trailing_zeros() as usize % BATCH)?;
+        let bits = self.blocks[block];
+        self.blocks[block] = bits & (bits - 1);
+        self.occupied &= self.occupied - u32::from(self.blocks[block] == 0);
+        Some(self.base + block * BLOCK + bits.trailing_zeros() as usize)
     }
 }
 
@@ -130,11 +146,12 @@ pub(super) fn has_none(whole_text: &str) -> bool {
     whole_text.len() < MIN_HEX_GROUPS_LEN && PLAIN.has_all(whole_text)
 }
 
-/// Calls `visit` for each block of `bytes[from..]` that has a trigger.
+/// Calls `visit` for each batch of `bytes[from..]`. It has to take every position.
 #[inline(always)]
-pub(super) fn for_each(bytes: &[u8], from: usize, wants: Wants, mut visit: impl FnMut(Triggers)) {
+pub(super) fn for_each(bytes: &[u8], from: usize, wants: Wants, mut visit: impl FnMut(&mut Triggers)) {
     // The masks look four bytes back.
-    let mut base = from.saturating_sub(4);
+    let first = from.saturating_sub(4);
+    let (mut base, mut triggers) = (first, Triggers::default());
     let mut wanted = u64::MAX << (from - base);
     let mut block = Classes::of(bytes, base, wants);
     let (mut carried_alnum, mut carried_escape, mut carried_first, mut carried_second) = (0, 0, 0, 0);
@@ -158,23 +175,24 @@ pub(super) fn for_each(bytes: &[u8], from: usize, wants: Wants, mut visit: impl 
         carried_token = block.token >> 63;
         let passwords = block.s_or_w & (block.s_or_w << 1 | carried_s >> 1) & (block.s_or_w << 2 | carried_s);
         carried_s = block.s_or_w >> 62;
-        if marks | tokens | passwords | hex_groups | options | block.digit | next.digit & 1 != 0 {
-            let digits = u128::from(next.digit) << BLOCK | u128::from(block.digit);
-            let digit_in_four = [1, 2].iter().fold(digits, |any, by| any | any >> by);
-            let numbers = word_start & block.digit & (digit_in_four >> 1 & digit_in_four >> 6) as u64;
-            let lettered = after_two_letters & (digits >> 1 & (digits | digits >> 2)) as u64
-                | after_one_letter & (digits & digits >> 1 & digits >> 5 & digits >> 6) as u64;
-            let present = u64::MAX >> BLOCK.saturating_sub(bytes.len() - base);
-            let positions = |bits: u64| Positions { base, bits: bits & wanted & present };
-            visit(Triggers {
-                marks: positions(marks),
-                tokens: positions(tokens),
-                numbers: positions(numbers),
-                lettered: positions(lettered),
-                hex_groups: positions(hex_groups),
-                options: positions(options),
-                passwords: positions(passwords),
-            });
+        let digits = u128::from(next.digit) << BLOCK | u128::from(block.digit);
+        let digit_in_four = [1, 2].iter().fold(digits, |any, by| any | any >> by);
+        let numbers = word_start & block.digit & (digit_in_four >> 1 & digit_in_four >> 6) as u64;
+        let lettered = after_two_letters & (digits >> 1 & (digits | digits >> 2)) as u64
+            | after_one_letter & (digits & digits >> 1 & digits >> 5 & digits >> 6) as u64;
+
+        wanted &= u64::MAX >> BLOCK.saturating_sub(bytes.len() - base);
+        let index = (base - first) / BLOCK % BATCH;
+        let set = |positions: &mut Positions, bits: u64| positions.set(base - index * BLOCK, index, bits & wanted);
+        set(&mut triggers.marks, marks);
+        set(&mut triggers.tokens, tokens);
+        set(&mut triggers.numbers, numbers);
+        set(&mut triggers.lettered, lettered);
+        set(&mut triggers.hex_groups, hex_groups);
+        set(&mut triggers.options, options);
+        set(&mut triggers.passwords, passwords);
+        if index == BATCH - 1 || base + BLOCK >= bytes.len() {
+            visit(&mut triggers);
         }
         (block, wanted) = (next, u64::MAX);
         base += BLOCK;

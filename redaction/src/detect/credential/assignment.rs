@@ -49,13 +49,13 @@ enum Spelling {
 
 /// `operator` is a `:` or a `=`.
 #[inline(always)]
-pub(in crate::detect) fn find(text: &Text<'_>, operator: usize) -> Option<Match> {
+pub(in crate::detect) fn telling_name_end(text: &Text<'_>, operator: usize) -> Option<usize> {
     let name_end = text.run_back(text.run_back(operator, 24, &AFTER_NAME), 4, &NUMBERING);
-    name::may_tell(&text.bytes()[..name_end]).then(|| read(text, name_end, operator)).flatten()
+    name::may_tell(&text.bytes()[..name_end]).then_some(name_end)
 }
 
 #[inline(never)]
-fn read(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
+pub(in crate::detect) fn find(text: &Text<'_>, name_end: usize, operator: usize) -> Option<Match> {
     let name = name_before(text, name_end);
     // `"AWS::ApiGateway::ApiKey": …` names a type.
     if text.at(operator) == b':' && text.behind(name_end - name.len(), 2) == "::" {
