@@ -92,7 +92,7 @@ pub(super) fn fiscal_code(text: &Text<'_>, start: usize) -> Option<Match> {
         letter => letter.to_ascii_uppercase() - b'A',
     };
     let weigh = |at: usize| if (at - start).is_multiple_of(2) { ODD_PLACES[usize::from(rank(at))] } else { rank(at) };
-    ((start..end - 1).map(weigh).map(u32::from).sum::<u32>() % 26 == rank(end - 1).into())
+    ((start..end - 1).map(weigh).map(u32::from).sum::<u32>() % 26 == u32::from(rank(end - 1)))
         .then(|| Match::by_shape(Kind::IT_FISCAL_CODE, start..end, 0.98))
 }
 

@@ -46,12 +46,7 @@ pub(super) fn find(text: &Text<'_>, start: usize) -> Option<Match> {
         (6, _) => is_padded && !could_be_a_number,
         (3, b'.') => true,
         (3, _) => !could_be_a_number,
-        (2, b'-' | b':') => {
-            !could_be_a_number
-                && DIGIT.occurs_in(spelt)
-                && !spelt.starts_with("000000")
-                && !(LOWER.occurs_in(spelt) && UPPER.occurs_in(spelt))
-        }
+        (2, b'-' | b':') => !could_be_a_number && !is_name_or_range(spelt),
         _ => false,
     };
     if is_unmistakable {
@@ -73,4 +68,9 @@ fn follows_group(text: &Text<'_>, start: usize, separator: u8, width: usize) -> 
 fn is_group(text: &Text<'_>, at: usize, separator: u8) -> bool {
     let end = text.run(at, 13, &HEX);
     text.at(at) == separator && separator == b':' || end > at && !IDENTIFIER.has(text.at(end))
+}
+
+/// `Abc123-Def456`, `facade-decade`, `000000-10FFFF`
+fn is_name_or_range(spelt: &str) -> bool {
+    LOWER.occurs_in(spelt) && UPPER.occurs_in(spelt) || !DIGIT.occurs_in(spelt) || spelt.starts_with("000000")
 }

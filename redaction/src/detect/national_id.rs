@@ -115,7 +115,9 @@ fn weighted(digits: &[u8], weights: impl IntoIterator<Item = u32>) -> u32 {
 }
 
 fn is_cpf(digits: &[u8]) -> bool {
-    [9, 10].into_iter().all(|len| weighted(digits, (2..=len + 1).rev()) * 10 % 11 % 10 == digits[len as usize].into())
+    [9, 10]
+        .into_iter()
+        .all(|len| weighted(digits, (2..=len + 1).rev()) * 10 % 11 % 10 == u32::from(digits[len as usize]))
 }
 
 /// Verhoeff's check multiplies permuted digits in the dihedral group of order ten.
