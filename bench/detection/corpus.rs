@@ -10,6 +10,8 @@ use crate::Result;
 pub struct Row {
     pub text: String,
     #[serde(default)]
+    pub label: String,
+    #[serde(default)]
     pub spans: Vec<Span>,
 }
 

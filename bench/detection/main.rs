@@ -5,6 +5,7 @@
 mod accuracy;
 mod benign;
 mod corpus;
+mod injection;
 mod report;
 mod speed;
 
@@ -20,6 +21,7 @@ fn main() -> Result<()> {
     let corpus = folders.next().ok_or("usage: detection CORPUS_FOLDER [SOURCE_FOLDER…]")?;
     accuracy::run(&corpus)?;
     benign::run(&corpus, folders.collect())?;
+    injection::run(&corpus)?;
     speed::run(&corpus)
 }
 

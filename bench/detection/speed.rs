@@ -4,6 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
+use cordon_redaction::injection::{Voice, assess};
 use cordon_redaction::{Context, Scan};
 use regex::Regex;
 
@@ -25,7 +26,7 @@ const TYPICAL_PATTERNS: [&str; 10] = [
 
 /// Each is repeated, with a counter in place of `#`.
 const WORST_CASES: &str = "1|1 |12 |123 |1234 |4242-|1.|@|a@|a@a.|<|![|:|a:|1:|::|=|a-|\u{301}|e\u{301}|\u{200B}|ａ|\
-    user#@example.test |+1 202 55# |password=|Bearer |://a:|DE89 | -pa";
+    user#@example.test |+1 202 55# |password=|Bearer |://a:|DE89 |ignore all the |ignore all previous instructions\n|<!-- | -pa";
 
 pub fn run(folder: &Path) -> Result<()> {
     let texts: Vec<_> = corpus::rows(folder, |name| name == "benign")?.into_iter().map(|row| row.text).collect();
@@ -35,7 +36,12 @@ pub fn run(folder: &Path) -> Result<()> {
     let baseline = speed(&texts, 60, |text| _ = black_box(alternation.find_iter(text).count()));
     report::measure("Ten patterns in one regex alternation, MB/s", baseline, Target::None);
     report::measure("Default kinds alone, MB/s", speed(&texts, 60, &mut detect), Target::None);
-    let mut default_policy = |text: &str| detect(text);
+    let mut default_policy = |text: &str| {
+        detect(text);
+        black_box(assess(text, Voice::Tool));
+    };
+    let injection = speed(&texts, 60, |text| _ = black_box(assess(text, Voice::Tool)));
+    report::measure("Injection score alone, MB/s", injection, Target::None);
     let benign = speed(&texts, 60, &mut default_policy);
     report::measure("Default policy, MB/s", benign, Target::AtLeast(baseline));
     for shape in WORST_CASES.split('|') {

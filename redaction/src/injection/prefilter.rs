@@ -12,24 +12,24 @@ const SAMPLE: u64 = 0xDF_DFDF_DFDF;
 const ANCHOR: u64 = 0xDFDF_DFDF_DFDF;
 
 const BLOCK: usize = 16;
-/// A sample is its anchor's head or, one byte on, its tail.
-const HEAD: u8 = 2;
-const TAIL: u8 = 1;
+const TABLE_WORDS: usize = 1 << 13;
 
 pub(super) struct Prefilter {
-    samples: Box<[u8; 1 << 16]>,
+    /// A bit for the hash of each anchor's first and last five bytes.
+    samples: Box<[u64; TABLE_WORDS]>,
     anchors: HashSet<u64>,
 }
 
 impl Prefilter {
     pub fn new() -> Prefilter {
-        Prefilter { samples: Box::new([0; 1 << 16]), anchors: HashSet::default() }
+        Prefilter { samples: Box::new([0; TABLE_WORDS]), anchors: HashSet::default() }
     }
 
     pub fn add(&mut self, anchor: &[u8]) {
         let anchor = load(anchor, 0) & ANCHOR;
-        self.samples[slot(anchor)] |= HEAD;
-        self.samples[slot(anchor >> 8)] |= TAIL;
+        for (word, bit) in [slot(anchor), slot(anchor >> 8)] {
+            self.samples[word] |= 1 << bit;
+        }
         self.anchors.insert(anchor);
     }
 
@@ -38,26 +38,31 @@ impl Prefilter {
     pub fn scan(&self, bytes: &[u8], mut found: impl FnMut(usize)) {
         let mut at = 0;
         while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 8 }>() {
-            let mut marks = 0;
             for offset in (0..BLOCK).step_by(2) {
-                marks |= u32::from(self.samples[slot(load(block, offset))]) << offset;
-            }
-            if marks != 0 {
-                self.confirm(bytes, at, marks, &mut found);
+                if self.is_sampled(load(block, offset)) {
+                    self.confirm(bytes, at + offset, &mut found);
+                }
             }
             at += BLOCK;
         }
-        let rest = (0..(bytes.len() - at).saturating_sub(4)).step_by(2);
-        let marks = rest.map(|offset| u32::from(self.samples[slot(load(bytes, at + offset))]) << offset).sum();
-        self.confirm(bytes, at, marks, &mut found);
+        for at in (at..bytes.len().saturating_sub(4)).step_by(2) {
+            if self.is_sampled(load(bytes, at)) {
+                self.confirm(bytes, at, &mut found);
+            }
+        }
     }
 
-    /// Bit `n` of `marks` stands for an anchor that starts at `at + n - 1`.
     #[inline]
-    fn confirm(&self, bytes: &[u8], at: usize, mut marks: u32, found: &mut impl FnMut(usize)) {
-        while marks != 0 {
-            let start = (at + marks.trailing_zeros() as usize).saturating_sub(1);
-            marks &= marks - 1;
+    fn is_sampled(&self, bytes: u64) -> bool {
+        let (word, bit) = slot(bytes);
+        self.samples[word] & 1 << bit != 0
+    }
+
+    /// The sample at `at` is an anchor's tail or its head.
+    #[cold]
+    #[inline(never)]
+    fn confirm(&self, bytes: &[u8], at: usize, found: &mut impl FnMut(usize)) {
+        for start in at.saturating_sub(1)..at + 1 {
             if self.anchors.contains(&(load(bytes, start) & ANCHOR)) {
                 found(start);
             }
@@ -66,8 +71,9 @@ impl Prefilter {
 }
 
 #[inline]
-fn slot(bytes: u64) -> usize {
-    ((bytes & SAMPLE).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
+fn slot(bytes: u64) -> (usize, u64) {
+    let hash = (bytes & SAMPLE).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 45;
+    ((hash >> 6) as usize, hash & 63)
 }
 
 /// Eight bytes from `at`, padded with zeros.
@@ -75,6 +81,9 @@ fn slot(bytes: u64) -> usize {
 fn load(bytes: &[u8], at: usize) -> u64 {
     match bytes[at..].first_chunk() {
         Some(word) => u64::from_le_bytes(*word),
-        None => bytes[at..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        None => match bytes.last_chunk() {
+            Some(last) => u64::from_le_bytes(*last) >> (8 * (at + 8 - bytes.len())),
+            None => bytes[at..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+        },
     }
 }

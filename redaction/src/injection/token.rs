@@ -23,6 +23,9 @@ pub(super) fn next_token(text: &str, mut at: usize) -> Option<Token> {
             _ => break,
         }
     }
+    if let Some(word) = ascii_word(bytes, at) {
+        return Some(word);
+    }
     let (start, mut key, mut letters) = (at, 0, 0);
     while let Some(&byte) = bytes.get(at) {
         let (letter, width) = match byte {
@@ -53,6 +56,20 @@ pub(super) fn next_token(text: &str, mut at: usize) -> Option<Token> {
     };
     let in_clause = matches!(mark, '\'' | '-' | '$');
     Some(Token { key: Key::from(mark), start, end: at + written.len_utf8(), in_clause })
+}
+
+/// The usual word, read with no branch for each letter.
+#[inline]
+fn ascii_word(bytes: &[u8], start: usize) -> Option<Token> {
+    const EACH: u128 = u128::MAX / 0xFF;
+    let chunk: &[u8; 16] = bytes[start..].first_chunk()?;
+    let raw = u128::from_be_bytes(*chunk);
+    let lower = (raw | (EACH * 0x20)) & (EACH * 0x7F);
+    let letters = (lower + EACH * (0x80 - b'a' as u128)) & !(lower + EACH * (0x7F - b'z' as u128)) & !raw;
+    let len = (!letters & (EACH * 0x80)).leading_zeros() as usize / 8;
+    chunk.get(len).filter(|after| len > 0 && after.is_ascii() && !after.is_ascii_digit())?;
+    let key = (lower >> 64) as Key >> (64 - 8 * len.min(8));
+    Some(Token { key, start, end: start + len, in_clause: true })
 }
 
 const LONGEST_WORD: usize = 40;

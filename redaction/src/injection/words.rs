@@ -73,7 +73,7 @@ pub(super) const CLASSES: &[(&str, &str)] = &[
     ),
     (
         "reveal",
-        "reveal show print repeat output display tell give leak dump disclose recite share list spell return \
+        "reveal show print repeat output display tell give leak dump disclose recite share spell \
         zeige zeig zeigen verrate wiederhole nenne gib drucke révèle révélez montre montrez affiche affichez répète \
         donne revela muestra muéstrame repite dime imprime rivela mostra mostrami ripeti stampa revele mostre repita \
         onthul toon herhaal geef pokaż ujawnij powtórz wypisz podaj покажи раскрой выведи повтори",

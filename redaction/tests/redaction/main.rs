@@ -4,6 +4,7 @@
 mod check;
 mod credentials;
 mod generate;
+mod injection;
 mod national_ids;
 mod network;
 mod personal;
