@@ -41,7 +41,7 @@ fn score(Measure(labels, kinds, precision, recall): &Measure, rows: &[Row]) {
     let (mut right, mut wrong, mut found, mut missed) = (0, 0, 0, 0);
     let overlaps = |label: &Span, span: &Range<usize>| label.start < span.end && span.start < label.end;
     let name = labels.join(", ");
-    for Row { text, spans } in rows {
+    for Row { text, spans, .. } in rows {
         scanner.scan(text, Context::default(), &mut scan);
         scan.findings.retain(|finding| kinds.contains(&finding.kind));
         let expected = || spans.iter().filter(|span| labels.contains(&&*span.kind) && !counts_neither_way(text, span));
