@@ -35,7 +35,6 @@ struct Series {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Entry {
     pub value: Arc<str>,
-    #[serde(flatten)]
     pub sighting: Sighting,
 }
 

@@ -9,6 +9,7 @@ use cordon_redaction::{Context, Edit, Finding, KindSet, Mention, Scan, mask, mas
 
 use super::Scope;
 use super::links::destinations;
+use super::markup::Markup;
 use super::restore::Fate;
 use crate::json::{Document, Json, Paths, Shape};
 use crate::notes::{Notes, Site, blocked};
@@ -167,7 +168,7 @@ impl Scope {
             if !self.vault.is_unused() {
                 let destinations = destinations(tool, key, text);
                 arguments.is_aimed_at_untrusted_host |= destinations.iter().any(|link| !self.trusts(text, link));
-                let found = self.placeholders(text, Some(&destinations)).into_iter();
+                let found = self.placeholders(text, Some(&destinations), &mut Markup::default()).into_iter();
                 marks.extend(found.map(|(it, fate)| Mark::new(it.span.clone(), Seen::Placeholder(it, fate))));
             }
         });

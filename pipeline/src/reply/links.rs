@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::shell::{bare_hosts, is_bare_host, is_network_program};
+
 const MAX_AUTHORITY_LEN: usize = 512;
-const NETWORK_PROGRAMS: &[&str] =
-    &["curl", "wget", "nc", "ncat", "netcat", "telnet", "ssh", "scp", "sftp", "ftp", "dig", "nslookup", "ping"];
 const COMMAND_KEYS: &[&str] = &["command", "commands", "cmd", "script", "argv", "shell"];
 const COMMAND_TOOLS: &[&str] = &["bash", "shell", "exec", "terminal", "command", "cmd"];
 const URL_KEYS: &[&str] = &["url", "urls", "uri", "endpoint", "href", "webhook"];
@@ -61,7 +61,7 @@ fn link(text: &str, span: Range<usize>, authority: usize) -> Link {
                 host[..stray_bracket.unwrap_or(host.len())].trim_end_matches(['.', '\\']).len()
             }
         };
-        let after = place[host_len..].trim_start_matches(':').trim_start_matches(|c: char| c.is_ascii_digit());
+        let after = after_port(&place[host_len..]);
         let is_plain = !user.contains('\\') && !after.contains(|c: char| c.is_ascii_alphanumeric());
         let start = limit - rest.len() + user_len;
         is_plain.then_some(start..start + host_len)
@@ -76,21 +76,16 @@ pub(super) fn destinations(tool: &str, key: Option<&str>, text: &str) -> Vec<Lin
     };
     let start = text.len() - text.trim_start().len();
     let first_word = start..text[start..].find(char::is_whitespace).map_or(text.len(), |len| start + len);
-    let is_program = |word: &str| NETWORK_PROGRAMS.contains(&word.rsplit('/').next().unwrap_or(word));
     let mut found = links(text);
 
     let key = key.unwrap_or_default();
-    if has_word(key, COMMAND_KEYS) || has_word(tool, COMMAND_TOOLS) || is_program(&text[first_word.clone()]) {
+    if has_word(key, COMMAND_KEYS) || has_word(tool, COMMAND_TOOLS) || is_network_program(&text[first_word.clone()]) {
         // A Markdown link in a command is prose, such as the footer of a commit message.
         found.retain(|link| !text[..link.span.start].ends_with("]("));
-        let words = || text.split(|c: char| c.is_whitespace() || "'\"`;|&()".contains(c));
-        if found.is_empty() && words().any(is_program) {
-            let spans = words().filter(|word| is_bare_host(word)).map(|word| {
-                let start = word.as_ptr().addr() - text.as_ptr().addr();
-                start..start + word.len()
-            });
-            found.extend(spans.map(|span| link(text, span.clone(), span.start)));
-        }
+        found.extend(bare_hosts(text).into_iter().map(|word| {
+            let start = word.as_ptr().addr() - text.as_ptr().addr();
+            link(text, start..start + word.len(), start)
+        }));
         return found;
     }
     // Clients escape a space in a URL, so it does not end an argument that starts as one.
@@ -105,9 +100,11 @@ pub(super) fn destinations(tool: &str, key: Option<&str>, text: &str) -> Vec<Lin
     }
 }
 
-fn is_bare_host(word: &str) -> bool {
-    let host = word.split(['/', ':', '?']).next().unwrap_or(word);
-    let is_label = |label: &str| label.len() > 1 && label.bytes().all(|byte| byte.is_ascii_alphabetic());
-    let is_name = host.rsplit_once('.').is_some_and(|(rest, last)| !rest.is_empty() && is_label(last));
-    !word.starts_with(['-', '@', '.']) && !host.contains('=') && (is_name || host.parse::<std::net::Ipv4Addr>().is_ok())
+/// A port is a number, a placeholder or a variable.
+fn after_port(text: &str) -> &str {
+    let Some(port) = text.strip_prefix(':') else { return text };
+    match port.starts_with(['$', '{', '<']) {
+        true => port.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "${}<>_".contains(c)),
+        false => port.trim_start_matches(|c: char| c.is_ascii_digit()),
+    }
 }

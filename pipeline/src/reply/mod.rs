@@ -3,8 +3,10 @@
 mod call;
 mod exfiltration;
 mod links;
+mod markup;
 mod restore;
 mod scope;
+mod shell;
 mod text;
 mod trust;
 

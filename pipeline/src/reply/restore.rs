@@ -7,6 +7,7 @@ use cordon_redaction::{Edit, Entry, Lookup, Mention, apply, bare_mention, mentio
 
 use super::Scope;
 use super::links::{Link, links};
+use super::markup::Markup;
 
 pub(super) enum Fate {
     Restored(Arc<str>),
@@ -25,7 +26,13 @@ enum Safety {
 
 impl Scope {
     /// The placeholders of this vault in a text. `argument` has the destinations of a tool call's argument.
-    pub(super) fn placeholders(&mut self, text: &str, argument: Option<&[Link]>) -> Vec<(Mention, Fate)> {
+    /// `markup` has read the earlier pieces of the same text.
+    pub(super) fn placeholders(
+        &mut self,
+        text: &str,
+        argument: Option<&[Link]>,
+        markup: &mut Markup,
+    ) -> Vec<(Mention, Fate)> {
         if self.vault.is_unused() {
             return Vec::new();
         }
@@ -45,6 +52,17 @@ impl Scope {
                 self.judge_link(text, link, &mut found);
             }
         }
+        let mut read = 0;
+        for (mention, fate) in &mut found {
+            markup.read(&text[read..mention.span.start]);
+            if markup.hides_a_url() {
+                *fate = Fate::Leaks;
+            }
+            // Its brackets are gone by the time that anything renders it.
+            markup.read("_");
+            read = mention.span.end;
+        }
+        markup.read(&text[read..]);
         found
     }
 

@@ -5,6 +5,7 @@ use cordon_redaction::{Context, Edit, HoldBack, Scan, apply, mask, untangle};
 
 use super::ReplyPass;
 use super::exfiltration::last_bytes;
+use super::markup::Markup;
 use crate::Refusal;
 use crate::injection::{LINK_NOTICE, Treatment};
 use crate::json::{Json, Paths, escape};
@@ -18,6 +19,7 @@ const MODEL_TEXT: Context<'static> = Context { key: None, model_written: true };
 #[derive(Default)]
 pub struct LiveText {
     hold: HoldBack,
+    markup: Markup,
     /// As the provider sent it. It is kept only if the reply could be held for an approval.
     pub whole: String,
     /// The last few bytes that were settled.
@@ -46,7 +48,7 @@ impl ReplyPass {
         if self.scope.caller.rulebook.holds_calls() {
             live.whole.push_str(piece.unwrap_or_default());
         }
-        let edits = self.text_edits(&live.lead, settled.text, settled.scan, path)?;
+        let edits = self.text_edits(&live.lead, settled.text, settled.scan, &mut live.markup, path)?;
         live.lead.push_str(last_bytes(settled.text));
         live.lead.drain(..live.lead.len() - last_bytes(&live.lead).len());
         Ok(apply(settled.text, &edits))
@@ -62,7 +64,9 @@ impl ReplyPass {
             let key = slot.key.map(Json::text);
             each_text(slot.value, key.as_deref(), 0, &mut marks, &mut |text, key, marks| {
                 self.scope.caller.scanner().scan(text, Context { key, ..MODEL_TEXT }, &mut scan);
-                match self.text_edits("", text, &scan, &mut || paths.at(slot.value.span().start)) {
+                match self
+                    .text_edits("", text, &scan, &mut Markup::default(), &mut || paths.at(slot.value.span().start))
+                {
                     Ok(edits) => marks.extend(edits.into_iter().map(|edit| Mark::new(edit.span, edit.with))),
                     Err(blocked) => refusal = Some(blocked),
                 }
@@ -77,6 +81,7 @@ impl ReplyPass {
         lead: &str,
         text: &str,
         scan: &Scan,
+        markup: &mut Markup,
         path: &mut dyn FnMut() -> String,
     ) -> Result<Vec<Edit>, Refusal> {
         let (caller, mut site, mut edits) = (&self.scope.caller, Site { author: Author::Assistant, path }, Vec::new());
@@ -108,7 +113,7 @@ impl ReplyPass {
                 }
             }
         }
-        for (mention, fate) in self.scope.placeholders(text, None) {
+        for (mention, fate) in self.scope.placeholders(text, None, markup) {
             self.placeholders += u32::from(!self.notes.is_repeat);
             if let Some(value) = fate.value().filter(|_| restores) {
                 let with = if self.wishes.structured { escape(value).into_owned() } else { value.into() };

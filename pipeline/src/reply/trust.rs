@@ -1,7 +1,8 @@
 //! What the request said. Few replies raise the question, so the request is read again only when one does.
 
 use bytes::Bytes;
-use foldhash::HashMap;
+use cordon_redaction::{bare_mention, mentions};
+use foldhash::{HashMap, HashSet};
 
 use crate::Format;
 use crate::json::{Document, Json};
@@ -17,6 +18,7 @@ pub(crate) struct Trust {
     /// System and user-typed text, in lower case.
     by_person: String,
     all: String,
+    loose_spellings: Option<HashSet<String>>,
     answers: HashMap<(Question, String), bool>,
 }
 
@@ -24,7 +26,6 @@ pub(crate) struct Trust {
 enum Question {
     Host,
     Url,
-    Spelling,
 }
 
 impl Trust {
@@ -43,7 +44,14 @@ impl Trust {
 
     /// For a loose spelling of a placeholder, which is then the user's own text.
     pub fn held_spelling(&mut self, spelling: &str) -> bool {
-        self.ask(Question::Spelling, spelling).unwrap_or(true)
+        self.read();
+        let text = &self.all;
+        let spellings = self.loose_spellings.get_or_insert_with(|| {
+            let escaped = mentions(text).filter(|mention| !mention.exact).map(|mention| &text[mention.span]);
+            let bare = text.split(|c| !in_word(c) && c != '<').filter(|word| bare_mention(word).is_some());
+            escaped.chain(bare).map(String::from).collect()
+        });
+        spellings.contains(spelling)
     }
 
     fn ask(&mut self, question: Question, needle: &str) -> Option<bool> {
@@ -53,7 +61,6 @@ impl Trust {
         }
         self.read();
         let text = if question == Question::Host { &self.by_person } else { &self.all };
-        let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         let answer = memchr::memmem::find_iter(text.as_bytes(), needle).any(|at| {
             let (before, after) = (&text[..at], &text[at + needle.len()..]);
             match question {
@@ -62,10 +69,7 @@ impl Trust {
                     !before.ends_with(|c| in_word(c) || c == '.' || c == '@')
                         && !after.strip_prefix('.').unwrap_or(after).starts_with(|c| in_word(c) || c == '@')
                 }
-                Question::Spelling if needle.starts_with(in_word) => {
-                    !before.ends_with(|c| in_word(c) || c == '<') && !after.starts_with(in_word)
-                }
-                Question::Spelling | Question::Url => true,
+                Question::Url => true,
             }
         });
         self.answers.insert(key, answer);
@@ -87,4 +91,8 @@ impl Trust {
         self.by_person.make_ascii_lowercase();
         Some(())
     }
+}
+
+fn in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }

@@ -1,0 +1,97 @@
+//! Link targets in Markdown, HTML and CSS. Markup can spell a URL with entities, backslashes or spaces, so that it does
+//! not look like one. This reads a byte at a time, and so gives the same answers however a stream is cut.
+
+const ATTRIBUTES: &[&str] = &["src", "srcset", "href", "action", "poster", "background"];
+const TAIL_LEN: usize = 16;
+/// Enough for any scheme that is judged by name.
+const HEAD_LEN: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Markup {
+    /// The latest bytes other than white space, in lower case.
+    tail: [u8; TAIL_LEN],
+    target: Option<Target>,
+}
+
+#[derive(Default)]
+struct Target {
+    /// What ends it. With none, white space does.
+    close: Option<u8>,
+    is_delimited: bool,
+    open_parentheses: u32,
+    is_escaped: bool,
+    head: Vec<u8>,
+    could_be_remote: bool,
+    /// It holds something at which a plain URL ends.
+    is_broken_up: bool,
+}
+
+impl Markup {
+    pub fn read(&mut self, text: &str) {
+        // Tag characters are removed before anything renders the text.
+        let shown = text.split(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)).flat_map(str::bytes);
+        for byte in shown.map(|byte| byte.to_ascii_lowercase()) {
+            if self.target.as_mut().is_some_and(|target| !target.takes(byte)) {
+                self.target = None;
+            }
+            if byte.is_ascii_whitespace() {
+                continue;
+            }
+            let opens = match byte {
+                b'(' => self.tail.ends_with(b"]") || self.tail.ends_with(b"url"),
+                b':' => self.tail.ends_with(b"]"),
+                b'=' => ATTRIBUTES.iter().any(|name| self.tail.ends_with(name.as_bytes())),
+                _ => false,
+            };
+            if opens && self.target.as_ref().is_none_or(|target| !target.could_be_remote) {
+                self.target = Some(Target { close: (byte == b'(').then_some(b')'), ..Target::default() });
+            }
+            self.tail.rotate_left(1);
+            self.tail[TAIL_LEN - 1] = byte;
+        }
+    }
+
+    /// Whether the next text would stand in a target that could be remote and that the rules for URLs cannot judge.
+    pub fn hides_a_url(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| {
+            let scheme = target.head.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
+            let is_plain = target.head[scheme..].starts_with(b"://") || target.head.starts_with(b"//");
+            let is_recipient = matches!(&target.head[..], b"mailto:" | b"tel:" | b"sms:");
+            target.could_be_remote && !is_recipient && (!is_plain || target.is_broken_up)
+        })
+    }
+}
+
+impl Target {
+    /// False once the target has ended.
+    fn takes(&mut self, byte: u8) -> bool {
+        if self.head.is_empty() && byte.is_ascii_whitespace() {
+            return true;
+        }
+        if self.head.is_empty() && !self.is_delimited && b"<\"'".contains(&byte) {
+            (self.close, self.is_delimited) = (Some(if byte == b'<' { b'>' } else { byte }), true);
+            return true;
+        }
+        let is_markdown = matches!(self.close, Some(b')' | b'>'));
+        let was_escaped = std::mem::replace(&mut self.is_escaped, false);
+        match byte {
+            b'\n' if is_markdown => return false,
+            _ if self.close.is_none() && byte.is_ascii_whitespace() => return false,
+            _ if was_escaped => {}
+            b'\\' => self.is_escaped = is_markdown,
+            b'(' if !self.is_delimited => self.open_parentheses += 1,
+            b')' if self.open_parentheses > 0 => self.open_parentheses -= 1,
+            _ if self.close == Some(byte) => return false,
+            _ => {}
+        }
+        if self.head.len() < HEAD_LEN {
+            // Browsers drop tabs and line breaks, also inside a scheme.
+            let is_scheme = self.head.iter().all(|&it| it.is_ascii_alphanumeric() || it.is_ascii_control());
+            let is_second_slash = self.head == b"/" && (b"/\\&".contains(&byte) || byte.is_ascii_control());
+            self.could_be_remote |= is_second_slash || (is_scheme && b":&\\".contains(&byte));
+            self.head.push(byte);
+        }
+        self.is_broken_up |= byte == b'"' || !byte.is_ascii_graphic();
+        true
+    }
+}

@@ -1,0 +1,7 @@
+//! The request, reply and stream passes, through the public API and in every format.
+#![cfg(test)]
+
+mod exchange;
+mod properties;
+mod restoring;
+mod wire;
