@@ -43,7 +43,7 @@ pub fn run(folder: &Path) -> Result<()> {
     let injection = speed(&texts, 60, |text| _ = black_box(assess(text, Voice::Tool)));
     report::measure("Injection score alone, MB/s", injection, Target::None);
     let benign = speed(&texts, 60, &mut default_policy);
-    report::measure("Default policy, MB/s", benign, Target::AtLeast(baseline));
+    report::measure("Default policy, with the injection score, MB/s", benign, Target::AtLeast(baseline));
     for shape in WORST_CASES.split('|') {
         let [small, large] = [400_000, 4_000_000].map(|len| speed(&[repeated(shape, len)], 5, &mut default_policy));
         report::measure(&format!("Runs of {shape:?}, MB/s"), large, Target::AtLeast(benign / 20.0));
