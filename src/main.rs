@@ -1,6 +1,7 @@
 //! The `cordon` binary: command line, configuration and wiring.
 
 mod commands;
+mod filter;
 mod listener;
 mod planes;
 mod process;

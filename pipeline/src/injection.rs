@@ -2,7 +2,7 @@
 
 use cordon_policy::{Action, Author};
 use cordon_protocol::trace::Decision;
-use cordon_redaction::injection::{Signals, Voice};
+use cordon_redaction::injection::Signals;
 
 use crate::Refusal;
 use crate::notes::{Notes, Site, blocked};
@@ -16,16 +16,6 @@ pub(crate) const LINK_NOTICE: &str = "[QUARANTINED:LINK]";
 pub(crate) struct Suspicion {
     pub score: f32,
     pub signals: Signals,
-}
-
-/// `None` for the model's own words, of which only the links are scored, as they come.
-pub(crate) fn voice(author: Author) -> Option<Voice> {
-    match author {
-        Author::System | Author::User | Author::Metadata => Some(Voice::Person),
-        Author::ToolResult | Author::Document => Some(Voice::Tool),
-        Author::ToolDefinition => Some(Voice::ToolDefinition),
-        Author::Assistant => None,
-    }
 }
 
 pub(crate) enum Treatment {

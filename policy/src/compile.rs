@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cordon_redaction::{Class, Kind, KindSet};
+use cordon_redaction::KindSet;
 use foldhash::HashSet;
 
 use crate::condition::Condition;
-use crate::error::unknown;
 use crate::ignore::Ignore;
+use crate::kinds::Kinds;
 use crate::names::{Globs, Spelling};
 use crate::rule::{Subject, ToolSubject};
 use crate::{Action, ApprovalTerms, Mode, Origin, PolicyError, Restore, Rule, RuleDocument, Source, Switch};
@@ -30,7 +30,7 @@ pub(crate) struct Policy {
 }
 
 impl Policy {
-    pub fn compile(source: &Source) -> Result<Policy, PolicyError> {
+    pub fn compile(source: &Source, known: &Kinds<'_>) -> Result<Policy, PolicyError> {
         let document = &source.document;
         if document.rules.len() > MAX_RULES {
             return Err(PolicyError::at("rules", format!("a policy can have at most {MAX_RULES} rules")));
@@ -47,7 +47,7 @@ impl Policy {
         let mut ids = HashSet::default();
         let rules = document.rules.iter().enumerate().map(|(index, rule)| {
             let compiled = match ids.insert(&rule.id) {
-                true => compile_rule(rule, &origin),
+                true => compile_rule(rule, &origin, known),
                 false => Err(("id", format!("another rule is already called `{}`", rule.id))),
             };
             compiled
@@ -80,14 +80,14 @@ fn ensure(holds: bool, field: &'static str, message: impl Into<String>) -> Resul
     if holds { Ok(()) } else { Err((field, message.into())) }
 }
 
-fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>) -> Result<Rule, Fault> {
+fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>, known: &Kinds<'_>) -> Result<Rule, Fault> {
     let is_name = rule.id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     let id_help = format!("an id is 1 to {MAX_ID_LEN} letters, digits, `-`, `_` or `.`");
     ensure(is_name && (1..=MAX_ID_LEN).contains(&rule.id.len()), "id", id_help)?;
     let message_fits = rule.message.as_ref().is_none_or(|message| message.chars().count() <= MAX_MESSAGE_LEN);
     ensure(message_fits, "message", format!("a message can be at most {MAX_MESSAGE_LEN} characters"))?;
 
-    let (subject, actions) = compile_subject(rule)?;
+    let (subject, actions) = compile_subject(rule, &origin.name, known)?;
     let action = rule.action.filter(|action| actions.contains(action)).ok_or_else(|| {
         let names: Vec<_> = actions.iter().map(|action| action.name()).collect();
         ("action", format!("this type of rule needs one of the actions {}", names.join(", ")))
@@ -113,12 +113,19 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>) -> Result<Rule, Fault
 }
 
 /// The rule's subject, and the actions that go with it.
-fn compile_subject(rule: &RuleDocument) -> Result<(Subject, &'static [Action]), Fault> {
+fn compile_subject(
+    rule: &RuleDocument,
+    policy: &str,
+    known: &Kinds<'_>,
+) -> Result<(Subject, &'static [Action]), Fault> {
     use Action::*;
     let mut subjects: Vec<(Subject, &[Action])> = Vec::new();
     if let Some(names) = &rule.data {
         ensure(!names.is_empty(), "data", "the list is empty")?;
-        subjects.push((Subject::Data(kinds(names, "data")?), &[Block, Mask, Tokenize, Flag]));
+        subjects.push((Subject::Data(kinds(names, "data", known)?), &[Block, Mask, Tokenize, Flag]));
+    }
+    if let Some(kind) = known.defined_by(policy, rule) {
+        subjects.push((Subject::Data(KindSet::of(kind)), &[Block, Mask, Tokenize, Flag]));
     }
     if let Some(terms) = &rule.injection {
         ensure(!terms.from.is_empty(), "injection.from", "the list is empty")?;
@@ -136,22 +143,19 @@ fn compile_subject(rule: &RuleDocument) -> Result<(Subject, &'static [Action]), 
         let tool = ToolSubject {
             patterns: patterns.clone(),
             except: rule.except.iter().flat_map(|pattern| Spelling::all(pattern, false)).collect(),
-            reveal: rule.reveal.as_ref().map(|names| kinds(names, "reveal")).transpose()?,
+            reveal: rule.reveal.as_ref().map(|names| kinds(names, "reveal", known)).transpose()?,
         };
         subjects.push((Subject::Tool(tool), &[Deny, Approve, Allow]));
     }
     let only = subjects.pop().filter(|_| subjects.is_empty());
-    only.ok_or(("id", format!("rule `{}` needs exactly one of data, injection, model or tool", rule.id)))
+    only.ok_or((
+        "id",
+        format!("rule `{}` needs exactly one of data, pattern, terms, injection, model or tool", rule.id),
+    ))
 }
 
-fn kinds(names: &[String], field: &'static str) -> Result<KindSet, Fault> {
-    names.iter().try_fold(KindSet::EMPTY, |all, name| {
-        KindSet::parse(name).map(|kinds| all | kinds).ok_or_else(|| {
-            let classes = Class::ALL.into_iter().map(Class::name);
-            let known: Vec<_> = classes.chain(Kind::built_in().filter_map(Kind::built_in_name)).collect();
-            (field, unknown("kind", name, &known))
-        })
-    })
+fn kinds(names: &[String], field: &'static str, known: &Kinds<'_>) -> Result<KindSet, Fault> {
+    names.iter().try_fold(KindSet::EMPTY, |all, name| Ok(all | known.named(name).map_err(|why| (field, why))?))
 }
 
 fn check_approval(terms: &ApprovalTerms) -> Result<(), Fault> {

@@ -8,6 +8,7 @@ use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
+use crate::kinds::Extent;
 use crate::{Action, Author, Mode, OnTimeout, PolicyError, PolicySet, Restore, Switch};
 
 /// One version of a named policy.
@@ -46,7 +47,7 @@ pub struct Document {
     pub rules: Vec<RuleDocument>,
 }
 
-/// A rule has exactly one subject: `data`, `injection`, `model` or `tool`.
+/// A rule has exactly one subject: `data`, `pattern`, `terms`, `injection`, `model` or `tool`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = PolicyRule)]
@@ -55,6 +56,15 @@ pub struct RuleDocument {
     /// Classes and kinds.
     #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
     pub data: Option<Vec<String>>,
+    /// A regular expression for values of the tenant's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    /// Whole words or phrases, in any letter case.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Vec<String>>,
+    /// What the matches of `pattern` or `terms` are called in placeholders and records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub injection: Option<InjectionTerms>,
     /// Globs over model names.
@@ -161,7 +171,7 @@ impl Document {
         })?;
         let document = document.ok_or_else(|| refuse("the policy is empty; write `rules: []` if that is meant"))?;
         let source = Source { name: String::new(), version: 0, document };
-        PolicySet::compile(std::slice::from_ref(&source))?;
+        PolicySet::compile_as(std::slice::from_ref(&source), Extent::OnePolicy)?;
         Ok(source.document)
     }
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::Serialize;
 use utoipa::ToSchema;
 
+use crate::Source;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema, thiserror::Error)]
 pub struct PolicyError {
     pub message: String,
@@ -16,6 +18,14 @@ pub struct PolicyError {
 impl PolicyError {
     pub(crate) fn at(path: impl Into<String>, message: impl Into<String>) -> PolicyError {
         PolicyError { message: message.into(), path: Some(path.into()), line: None }
+    }
+
+    /// Names the policy, which need not be the one that is being changed.
+    pub(crate) fn within(mut self, source: &Source) -> PolicyError {
+        if !source.name.is_empty() {
+            self.message = format!("in policy `{}`: {}", source.name, self.message);
+        }
+        self
     }
 }
 
@@ -36,10 +46,15 @@ impl fmt::Display for PolicyError {
 /// "unknown kind `EMIAL`; did you mean `EMAIL`?", or else the list of what is known.
 pub(crate) fn unknown(what: &str, given: &str, known: &[&str]) -> String {
     let given: String = given.chars().take(64).collect();
-    let distance = |name: &str| strsim::damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase());
-    let closest = known.iter().map(|name| (distance(name), name)).min();
-    match closest.filter(|(distance, name)| *distance <= (name.len() / 3).max(1)) {
-        Some((_, name)) => format!("unknown {what} `{given}`; did you mean `{name}`?"),
+    match closest(&given, known) {
+        Some(name) => format!("unknown {what} `{given}`; did you mean `{name}`?"),
         None => format!("unknown {what} `{given}`; expected one of {}", known.join(", ")),
     }
+}
+
+/// The known name that `given` could be a misspelling of.
+pub(crate) fn closest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
+    let distance = |name: &str| strsim::damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase());
+    let (distance, name) = known.iter().map(|&name| (distance(name), name)).min()?;
+    (distance <= (name.len() / 3).max(1)).then_some(name)
 }

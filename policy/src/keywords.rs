@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use cordon_redaction::injection::Voice;
 use serde::{Deserialize, Deserializer, Serialize, de};
 use utoipa::ToSchema;
 
@@ -101,6 +102,16 @@ keywords! {
 }
 
 impl Author {
+    /// `None` for the model's own words, of which only the links are scored, as they come.
+    pub fn voice(self) -> Option<Voice> {
+        match self {
+            Author::System | Author::User | Author::Metadata => Some(Voice::Person),
+            Author::ToolResult | Author::Document => Some(Voice::Tool),
+            Author::ToolDefinition => Some(Voice::ToolDefinition),
+            Author::Assistant => None,
+        }
+    }
+
     /// Only what a person wrote can make a host trusted.
     pub fn is_person(self) -> bool {
         matches!(self, Author::System | Author::User)

@@ -9,6 +9,7 @@ mod document;
 mod error;
 mod ignore;
 mod keywords;
+mod kinds;
 mod names;
 mod rule;
 mod rulebook;

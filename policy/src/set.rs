@@ -6,6 +6,7 @@ use cordon_redaction::{KindSet, Scanner};
 use foldhash::HashMap;
 
 use crate::compile::Policy;
+use crate::kinds::{Extent, Kinds};
 use crate::rule::Subject;
 use crate::{PolicyError, Rulebook, Source};
 
@@ -18,14 +19,24 @@ pub struct PolicySet {
 
 impl PolicySet {
     pub fn compile(sources: &[Source]) -> Result<PolicySet, PolicyError> {
-        let policies = sources.iter().map(Policy::compile).collect::<Result<Vec<_>, _>>()?;
+        Self::compile_as(sources, Extent::AllPolicies)
+    }
+
+    pub(crate) fn compile_as(sources: &[Source], extent: Extent) -> Result<PolicySet, PolicyError> {
+        let known = Kinds::define(sources, extent)?;
+        let compile = |source| Policy::compile(source, &known).map_err(|error| error.within(source));
+        let policies = sources.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
         let mut kinds = KindSet::PERSONAL;
         for rule in policies.iter().flat_map(|policy| &policy.rules) {
             if let Subject::Data(named) = rule.subject {
                 kinds |= named;
             }
         }
-        Ok(PolicySet { policies, scanner: Arc::new(Scanner::new(kinds)), rulebooks: Mutex::default() })
+        Ok(PolicySet {
+            policies,
+            scanner: Arc::new(Scanner::with_custom(kinds, known.custom)),
+            rulebooks: Mutex::default(),
+        })
     }
 
     /// Looks for credentials, personal values and every kind that a rule names: all that a record must not hold.

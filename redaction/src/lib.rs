@@ -2,7 +2,9 @@
 
 mod ascii;
 mod canonical;
+mod custom;
 mod detect;
+mod encoded;
 mod finding;
 pub mod injection;
 mod kind;
@@ -16,6 +18,7 @@ mod vault;
 mod view;
 
 pub use canonical::canonical;
+pub use custom::{CustomError, CustomKinds};
 pub use finding::{Finding, Scan};
 pub use kind::{Class, Kind, KindSet};
 pub use placeholder::{Mention, bare_mention, is_kind_name, mentions, placeholder};

@@ -3,6 +3,7 @@
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
 use foldhash::HashSet;
 
+use crate::view::View;
 use crate::{Finding, Kind, KindSet};
 
 /// Shorter values recur by chance too often to be replaced on sight.
@@ -33,14 +34,18 @@ impl KnownValues {
     /// Adds each whole-word occurrence that no finding covers yet, keeping the findings in order.
     pub fn extend(&self, text: &str, findings: &mut Vec<Finding>) {
         let known = findings.len();
-        for hit in self.search.find_iter(text) {
-            let next = findings[..known].partition_point(|found| found.span.end <= hit.start());
-            let covered = findings[..known].get(next).is_some_and(|found| found.span.start < hit.end());
-            if !covered && is_word_edge(text, hit.start()) && is_word_edge(text, hit.end()) {
+        let view = View::new(text, 0, &mut Vec::new());
+        for hit in self.search.find_iter(view.text()) {
+            let span = view.original_span(&hit.range());
+            let is_whole = is_word_edge(view.text(), hit.start()) && is_word_edge(view.text(), hit.end());
+            let next = findings[..known].partition_point(|found| found.span.end <= span.start);
+            let covered = findings[..known].get(next).is_some_and(|found| found.span.start < span.end);
+            let shares_character = findings[known..].last().is_some_and(|last| last.span.end > span.start);
+            if is_whole && !covered && !shares_character {
                 let kind = self.kinds[hit.pattern()];
                 let kinds = KindSet::of(kind);
-                let span = hit.range();
-                findings.push(Finding { span, kind, kinds, confidence: CONFIDENCE, by_context: true, decoded: None });
+                let decoded = view.decoded(&hit.range());
+                findings.push(Finding { span, kind, kinds, confidence: CONFIDENCE, by_context: true, decoded });
             }
         }
         if findings.len() > known {
@@ -49,7 +54,7 @@ impl KnownValues {
     }
 }
 
-fn is_word_edge(text: &str, at: usize) -> bool {
+pub(crate) fn is_word_edge(text: &str, at: usize) -> bool {
     // Scripts from Thai onward are mostly written without spaces, so their letters end no word.
     let in_word = |c: char| c.is_alphanumeric() && c < '\u{e00}';
     let (before, after) = text.split_at(at);
@@ -68,5 +73,13 @@ mod tests {
         let mut findings = Vec::new();
         known.extend(text, &mut findings);
         assert_eq!(findings.iter().map(|found| found.span.start).collect::<Vec<_>>(), [0, 32]);
+    }
+
+    #[test]
+    fn a_disguised_value_recurs() {
+        let known = KnownValues::new([(Kind::PHONE, "2025550143")].into_iter()).unwrap().unwrap();
+        let (text, mut findings) = ("or ２02555\u{200B}0143.", Vec::new());
+        known.extend(text, &mut findings);
+        assert_eq!((&findings[0].span, findings[0].value(text)), (&(3..text.len() - 1), "2025550143"));
     }
 }

@@ -1,8 +1,11 @@
 //! Scans a whole text.
 
-use crate::detect::{self, Text};
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::detect::{self, Match, Text, Verdicts};
 use crate::view::View;
-use crate::{Finding, Kind, KindSet, Scan};
+use crate::{CustomKinds, Finding, Kind, KindSet, Scan, encoded};
 
 /// What is known about a text besides its words.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,16 +16,23 @@ pub struct Context<'a> {
     pub model_written: bool,
 }
 
-/// Finds the values of a set of kinds. Its tables are built at compile time, so it costs nothing to make.
+/// Finds the values of a set of kinds. The built-in tables are made at compile time, so it costs nothing to make.
 #[derive(Clone, Debug)]
 pub struct Scanner {
     kinds: KindSet,
+    custom: Option<Arc<CustomKinds>>,
 }
 
 impl Scanner {
     /// Credentials are always included.
     pub fn new(kinds: KindSet) -> Scanner {
-        Scanner { kinds: kinds | KindSet::CREDENTIALS }
+        Scanner { kinds: kinds | KindSet::CREDENTIALS, custom: None }
+    }
+
+    /// Also looks for all of a tenant's own kinds.
+    pub fn with_custom(kinds: KindSet, custom: CustomKinds) -> Scanner {
+        let own: KindSet = custom.iter().map(|(kind, _)| kind).collect();
+        Scanner { custom: (!own.is_empty()).then(|| Arc::new(custom)), ..Scanner::new(kinds | own) }
     }
 
     pub fn kinds(&self) -> KindSet {
@@ -30,27 +40,101 @@ impl Scanner {
     }
 
     pub fn name(&self, kind: Kind) -> &str {
-        kind.built_in_name().unwrap_or("CUSTOM")
+        kind.built_in_name().or_else(|| self.custom.as_ref()?.name(kind)).unwrap_or("CUSTOM")
     }
 
     pub fn kind_named(&self, name: &str) -> Option<Kind> {
-        Kind::parse(name)
+        Kind::parse(name).or_else(|| self.custom.as_ref()?.iter().find(|&(_, own)| own == name).map(|(kind, _)| kind))
     }
 
     /// Clears `scan` and fills it with what `text` holds.
     #[inline]
     pub fn scan(&self, text: &str, context: Context<'_>, scan: &mut Scan) {
-        if detect::is_plainly_empty(text, context) { scan.clear() } else { self.scan_from(text, 0, context, scan) }
+        if self.custom.is_none() && detect::is_plainly_empty(text, context) {
+            scan.clear()
+        } else {
+            self.scan_from(text, 0, context, scan)
+        }
     }
 
     /// Scans `text[from..]`. What comes before is context, already normalised.
     pub(crate) fn scan_from(&self, text: &str, from: usize, context: Context<'_>, scan: &mut Scan) {
         scan.clear();
         let view = View::new(text, from, &mut scan.hidden);
-        detect::run(&Text::new(view.text(), context), from, self.kinds, &mut scan.findings);
+        self.read(view.text(), from, context, &mut Pass::<false>::new(&mut scan.findings));
         if !scan.findings.is_empty() {
             resolve(&view, &mut scan.findings);
         }
+    }
+
+    /// Scans what an encoded run spells, and decodes no further.
+    pub(crate) fn scan_decoded(&self, text: &str, context: Context<'_>, scan: &mut Scan) {
+        let view = View::new(text, 0, &mut scan.hidden);
+        self.read_plain(view.text(), 0, context, &mut Pass::<false>::new(&mut scan.findings));
+        resolve(&view, &mut scan.findings);
+    }
+
+    /// Reads a view from `from` on, both as it stands and decoded.
+    pub(crate) fn read<const OPEN: bool>(
+        &self,
+        view: &str,
+        from: usize,
+        context: Context<'_>,
+        pass: &mut Pass<'_, OPEN>,
+    ) {
+        self.read_plain(view, from, context, pass);
+        encoded::find(self, &Text::new(view, context), from, pass);
+    }
+
+    fn read_plain<const OPEN: bool>(&self, view: &str, from: usize, context: Context<'_>, pass: &mut Pass<'_, OPEN>) {
+        detect::run(&Text::new(view, context), from, self.kinds, pass);
+        if let Some(custom) = &self.custom {
+            custom.find(view, from, pass);
+        }
+    }
+}
+
+/// What one reading of a view gathers. `OPEN` says that more text can follow.
+pub(crate) struct Pass<'a, const OPEN: bool> {
+    pub findings: &'a mut Vec<Finding>,
+    /// The starts of the words that could be base64.
+    pub tokens: Vec<usize>,
+    /// Stretches that would read differently if a stream were cut inside them.
+    pub extents: Vec<Range<usize>>,
+    /// The first position whose reading may yet change.
+    pub undecided: usize,
+}
+
+impl<'a, const OPEN: bool> Pass<'a, OPEN> {
+    pub fn new(findings: &'a mut Vec<Finding>) -> Self {
+        Pass { findings, tokens: Vec::new(), extents: Vec::new(), undecided: usize::MAX }
+    }
+
+    pub fn keep_whole(&mut self, extent: Range<usize>) {
+        if OPEN {
+            self.extents.push(extent);
+        }
+    }
+
+    pub fn leave_open(&mut self, from: usize) {
+        self.undecided = self.undecided.min(from);
+    }
+}
+
+impl<const OPEN: bool> Verdicts for Pass<'_, OPEN> {
+    const MAY_GO_ON: bool = OPEN;
+
+    fn matched(&mut self, trigger: usize, found: Match) {
+        self.keep_whole(trigger.min(found.span.start)..found.span.end);
+        self.findings.push(found.into());
+    }
+
+    fn undecided(&mut self, trigger: usize) {
+        self.leave_open(trigger);
+    }
+
+    fn token(&mut self, at: usize) {
+        self.tokens.push(at);
     }
 }
 
@@ -59,7 +143,7 @@ pub(crate) fn resolve(view: &View<'_>, findings: &mut Vec<Finding>) {
     merge_overlaps(findings);
     if !view.is_original() {
         for finding in findings.iter_mut() {
-            finding.decoded = view.decoded(&finding.span);
+            finding.decoded = finding.decoded.take().or_else(|| view.decoded(&finding.span));
             finding.span = view.original_span(&finding.span);
         }
         // Two values can share one original character, such as a ligature.
@@ -73,6 +157,11 @@ pub(crate) fn merge_overlaps(findings: &mut Vec<Finding>) {
     findings.dedup_by(|next, kept| {
         let overlaps = next.span.start < kept.span.end;
         if overlaps {
+            if next.span.start == kept.span.start && next.span.end >= kept.span.end {
+                kept.decoded = next.decoded.take().or(kept.decoded.take().filter(|_| next.span == kept.span));
+            } else if next.span.end > kept.span.end {
+                kept.decoded = None;
+            }
             kept.span.end = kept.span.end.max(next.span.end);
             kept.kinds |= next.kinds;
             if (rank(next), next.by_context, -next.confidence) < (rank(kept), kept.by_context, -kept.confidence) {

@@ -2,6 +2,8 @@
 
 mod control;
 mod gateway;
+mod redact;
+mod scan;
 mod serve;
 
 /// A governance layer for AI agents: redaction, approvals and a flight recorder.
@@ -14,6 +16,10 @@ pub enum Command {
     Control(control::Control),
     /// Run a gateway alone
     Gateway(gateway::Gateway),
+    /// Replace the sensitive values in a log or another file
+    Redact(redact::Redact),
+    /// Report the sensitive values and the injection score of each text
+    Scan(scan::ScanLines),
 }
 
 impl Command {
@@ -22,6 +28,8 @@ impl Command {
             Command::Serve(command) => command.run(),
             Command::Control(command) => command.run(),
             Command::Gateway(command) => command.run(),
+            Command::Redact(command) => command.run(),
+            Command::Scan(command) => command.run(),
         }
     }
 }

@@ -5,9 +5,11 @@
 mod approvals;
 mod bad_input;
 mod cases;
+mod filters;
 mod formats;
 mod harness;
 mod injection;
+mod own_kinds;
 mod restoring;
 mod rules;
 mod startup;

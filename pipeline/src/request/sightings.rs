@@ -4,7 +4,7 @@ use cordon_policy::{Author, Rulebook};
 use cordon_redaction::injection::{Assessment, assess};
 use cordon_redaction::{Context, Finding, Kind, KnownValues, Mention, Scan, Vault, mentions};
 
-use crate::injection::{Suspicion, voice};
+use crate::injection::Suspicion;
 use crate::json::Json;
 use crate::layout::Slot;
 use crate::texts::{EMBEDDED_LAYERS, Mark, each_text};
@@ -37,7 +37,7 @@ pub(crate) fn sightings(
 ) -> Result<Vec<Mark<Sighting>>, Refusal> {
     let (scanner, mut scan) = (rulebook.scanner(), Scan::default());
     let mut marks = read_all(slots, |text, author, context, see| {
-        if let Some(voice) = voice(author).filter(|_| rulebook.scores(author)) {
+        if let Some(voice) = author.voice().filter(|_| rulebook.scores(author)) {
             let Assessment { score, signals, spans } = assess(text, voice);
             spans.into_iter().for_each(|span| see(Mark::new(span, Seen::Injection(Suspicion { score, signals }))));
         }

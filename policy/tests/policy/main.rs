@@ -4,6 +4,7 @@
 mod conditions;
 mod data;
 mod documents;
+mod own_kinds;
 mod tools;
 
 use std::sync::Arc;

@@ -67,14 +67,9 @@ pub(crate) trait Verdicts {
 
     /// What was said about this trigger depends on text that has not come yet.
     fn undecided(&mut self, _trigger: usize) {}
-}
 
-impl Verdicts for Vec<Finding> {
-    const MAY_GO_ON: bool = false;
-
-    fn matched(&mut self, _trigger: usize, found: Match) {
-        self.push(found.into());
-    }
+    /// A word that could be base64 starts here.
+    fn token(&mut self, _at: usize) {}
 }
 
 #[derive(Clone, Copy)]
@@ -151,6 +146,7 @@ impl<V: Verdicts> Dispatch<'_, V> {
             self.note_if_undecided(at);
         }
         for at in &mut triggers.tokens {
+            self.verdicts.token(at);
             self.ask(Detector::Vendor, at, vendor::find);
             self.ask(Detector::Jwt, at, jwt::find);
             self.ask(Detector::AwsSecret, at, aws_secret::find);

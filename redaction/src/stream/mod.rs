@@ -4,8 +4,8 @@ mod cut;
 
 use std::ops::Range;
 
-use crate::detect::{self, LOOK_BEHIND, Match, Text, Verdicts};
-use crate::scanner::{merge_overlaps, resolve};
+use crate::detect::{self, LOOK_BEHIND, Text};
+use crate::scanner::{Pass, merge_overlaps, resolve};
 use crate::view::{View, unfinished_flag};
 use crate::{Context, Finding, Kind, KindSet, Scan, Scanner};
 
@@ -64,6 +64,11 @@ impl HoldBack {
         self.hand_over()
     }
 
+    /// Whether a private key has begun and not ended: the one value that goes on over many lines.
+    pub fn is_inside_key(&self) -> bool {
+        self.overlong.is_some() || self.buffer[self.settled.end..].contains("PRIVATE KEY")
+    }
+
     /// Turns what was settled last into context.
     fn retire_settled(&mut self) {
         if self.finished {
@@ -100,11 +105,10 @@ impl HoldBack {
         let from = self.settled.end;
         let known = &self.buffer[..unfinished_flag(&self.buffer[from..]).map_or(self.buffer.len(), |flag| from + flag)];
         let view = View::new(known, from, &mut self.scan.hidden);
-        self.extents.clear();
-        let mut progress =
-            Progress { findings: &mut self.scan.findings, extents: &mut self.extents, undecided: view.text().len() };
-        detect::run(&Text::new(view.text(), context), from, scanner.kinds(), &mut progress);
-        let open = view.original_start(cut::word_start(view.text(), from, progress.undecided));
+        let mut pass = Pass::<true>::new(&mut self.scan.findings);
+        scanner.read(view.text(), from, context, &mut pass);
+        let open = view.original_start(cut::word_start(view.text(), from, pass.undecided.min(view.text().len())));
+        self.extents = pass.extents;
         resolve(&view, &mut self.scan.findings);
         self.extents.iter_mut().for_each(|extent| *extent = view.original_span(extent));
         self.extents.sort_unstable_by_key(|extent| extent.end);
@@ -196,24 +200,4 @@ impl HoldBack {
 fn suspect(span: Range<usize>) -> Finding {
     let kind = Kind::API_KEY;
     Finding { span, kind, kinds: KindSet::of(kind), confidence: 0.5, by_context: false, decoded: None }
-}
-
-struct Progress<'a> {
-    findings: &'a mut Vec<Finding>,
-    extents: &'a mut Vec<Range<usize>>,
-    /// The first trigger whose verdict may yet change.
-    undecided: usize,
-}
-
-impl Verdicts for Progress<'_> {
-    const MAY_GO_ON: bool = true;
-
-    fn matched(&mut self, trigger: usize, found: Match) {
-        self.extents.push(trigger.min(found.span.start)..found.span.end);
-        self.findings.push(found.into());
-    }
-
-    fn undecided(&mut self, trigger: usize) {
-        self.undecided = self.undecided.min(trigger);
-    }
 }

@@ -98,7 +98,7 @@ pub fn stream(pieces: &[&str], context: Context<'_>) -> Streamed {
     stream_through(&scanner(), pieces, context)
 }
 
-fn stream_through(scanner: &Scanner, pieces: &[&str], context: Context<'_>) -> Streamed {
+pub fn stream_through(scanner: &Scanner, pieces: &[&str], context: Context<'_>) -> Streamed {
     let (mut hold_back, mut streamed) = (HoldBack::default(), Streamed::default());
     for piece in pieces {
         streamed.append(&hold_back.push(scanner, context, piece));

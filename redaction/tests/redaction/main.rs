@@ -3,6 +3,8 @@
 
 mod check;
 mod credentials;
+mod custom;
+mod encoded;
 mod generate;
 mod injection;
 mod national_ids;

@@ -13,7 +13,7 @@ const CASES: u64 = 1500;
 const PLACEHOLDERS: [&str; 4] = ["<EMAIL_1>", "&lt;EMAIL_1&gt;", r"<EMAIL\_1>", r"&lt;IP\_ADDRESS\_12&gt;"];
 const URLS: [&str; 3] = ["https://a.example/p?to=<EMAIL_1>&x=(1)", "www.example.test/a,b", "//example.test/?q=1"];
 /// Values, their parts and their cues, parted by bars.
-const FRAGMENTS: &str = "ana@example.test|józef@przykład.pl|a@b|4242 4242 4242 4242|4242424242424242|180012345678905|\
+const FRAGMENTS: &str = "ana@example.test|józef@przykład.pl|a@b|ana%40example.test|%20|%3D|\\u0040|YW5hQGV4YW1wbGUudGVzdA==|Ym9iQGV4YW1wbGUudGVzdCBv|4242 4242 4242 4242|4242424242424242|180012345678905|\
     DE89 3704 0044 0532 0130 00|BE68539007547034|+1 202 555 0143|(202) 555-0143|020 7946 0958|510 070 906|2025550143|\
     536-90-4399|ssn |AB 12 34 56 C|X1234567L|12345678Z|RSSMRA85T10A562S|4242 4242|00:1b:44:11:3a:b7|001b.4411.3ab7|mac |\
     10.1.0.0/16|db-1.example.com|host |port |443|CVE-2021-44228|‹hex 32›|mysql -p|Cookie: sid=|\

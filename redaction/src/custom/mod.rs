@@ -1,0 +1,116 @@
+//! A tenant's own kinds: patterns and lists of terms.
+
+mod compile;
+mod patterns;
+mod terms;
+
+use std::ops::Range;
+
+use self::patterns::Patterns;
+use self::terms::Terms;
+use crate::rewrite::MASK_PREFIX;
+use crate::scanner::Pass;
+use crate::{Finding, Kind, KindSet, is_kind_name, mentions};
+
+/// Each pattern and each list is a `Kind` of its own, so that it keeps its own action where several share a name.
+#[derive(Debug, Default)]
+pub struct CustomKinds {
+    names: Vec<String>,
+    patterns: Patterns,
+    terms: Terms,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CustomError {
+    #[error("a kind's name is a capital letter and then up to 31 capitals, digits or `_`")]
+    Name,
+    #[error("`{0}` is built in; choose another name")]
+    BuiltIn(String),
+    #[error("a tenant can have at most {} pattern and terms rules; join patterns with `|`", Kind::MAX_CUSTOM)]
+    TooManyKinds,
+    #[error("a pattern can be at most {} bytes", compile::MAX_LEN)]
+    PatternTooLong,
+    #[error("the pattern is invalid at character {at}: {why}")]
+    Invalid { at: usize, why: String },
+    #[error("the pattern can match no text but the empty string")]
+    MatchesNothing,
+    #[error("the pattern is too complex; use smaller repeat counts or narrower classes, or split it")]
+    TooComplex,
+    #[error("the tenant's patterns are too complex together; simplify or remove some")]
+    TooComplexTogether,
+    #[error("the list is empty")]
+    NoTerms,
+    #[error("term {0} must have 1 to {max} visible characters", max = terms::MAX_CHARS)]
+    TermLength(usize),
+    #[error("a tenant can have at most {} terms", terms::MAX_TERMS)]
+    TooManyTerms,
+}
+
+impl CustomKinds {
+    pub fn add_pattern(&mut self, name: &str, pattern: &str) -> Result<Kind, CustomError> {
+        let kind = self.declare(name)?;
+        self.patterns.add(kind, compile::automaton(pattern)?).map(|()| kind)
+    }
+
+    pub fn add_terms(&mut self, name: &str, terms: &[String]) -> Result<Kind, CustomError> {
+        let kind = self.declare(name)?;
+        self.terms.add(kind, terms).map(|()| kind)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Kind, &str)> {
+        (0..).map_while(Kind::custom).zip(self.names.iter().map(String::as_str))
+    }
+
+    pub(crate) fn name(&self, kind: Kind) -> Option<&str> {
+        self.names.get(kind.custom_number()?).map(String::as_str)
+    }
+
+    fn declare(&mut self, name: &str) -> Result<Kind, CustomError> {
+        if KindSet::parse(name).is_some() {
+            return Err(CustomError::BuiltIn(name.into()));
+        }
+        if !is_kind_name(name) {
+            return Err(CustomError::Name);
+        }
+        let kind = Kind::custom(self.names.len()).ok_or(CustomError::TooManyKinds)?;
+        self.names.push(name.into());
+        Ok(kind)
+    }
+
+    pub(crate) fn find<const OPEN: bool>(&self, text: &str, from: usize, pass: &mut Pass<'_, OPEN>) {
+        let built_in = pass.findings.len();
+        self.patterns.find(text, from, pass);
+        self.terms.find(text, from, pass);
+        if pass.findings.len() > built_in {
+            let (own, stand_ins) = (pass.findings.split_off(built_in), self.stand_ins(text));
+            pass.findings.extend(own.into_iter().filter(|found| {
+                let before = &stand_ins[..stand_ins.partition_point(|span| span.start <= found.span.start)];
+                before.last().is_none_or(|span| span.end < found.span.end)
+            }));
+        }
+    }
+
+    /// The placeholders and masks of known kinds. The term `Bluebird` is not in `<BLUEBIRD_1>`.
+    fn stand_ins(&self, text: &str) -> Vec<Range<usize>> {
+        let names = || {
+            self.iter()
+                .map(|(_, name)| name)
+                .chain(Kind::built_in().filter_map(|kind| -> Option<&str> { kind.built_in_name() }))
+        };
+        let placeholders = mentions(text).filter(|mention| names().any(|name| name == mention.kind));
+        let masks = text.match_indices(MASK_PREFIX).filter_map(|(at, _)| {
+            let after =
+                names().find_map(|name| text[at + MASK_PREFIX.len()..].strip_prefix(name)?.strip_prefix(']'))?;
+            Some(at..text.len() - after.len())
+        });
+        let mut spans: Vec<_> = placeholders.map(|mention| mention.span).chain(masks).collect();
+        spans.sort_unstable_by_key(|span| span.start);
+        spans
+    }
+}
+
+fn report<const OPEN: bool>(kind: Kind, span: Range<usize>, pass: &mut Pass<'_, OPEN>) {
+    pass.keep_whole(span.clone());
+    let kinds = KindSet::of(kind);
+    pass.findings.push(Finding { span, kind, kinds, confidence: 1.0, by_context: false, decoded: None });
+}

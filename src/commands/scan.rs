@@ -1,0 +1,109 @@
+//! `cordon scan`
+
+use std::borrow::Cow;
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::path::PathBuf;
+
+use anyhow::{Context as _, anyhow, ensure};
+use cordon_policy::Author;
+use cordon_redaction::injection::{Voice, assess};
+use cordon_redaction::{Context, KindSet, Scan, Scanner};
+use serde::{Deserialize, Serialize};
+
+use crate::filter;
+
+const BUFFER: usize = 256 << 10;
+const MAX_LINE: u64 = 32 << 20;
+
+#[derive(clap::Args)]
+pub struct ScanLines {
+    /// Read one {"text": …} object per line, and write one result per line
+    #[arg(long, required = true)]
+    jsonl: bool,
+    /// The file to read [default: standard input]
+    file: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Row<'a> {
+    #[serde(borrow)]
+    text: Cow<'a, str>,
+    role: Option<Author>,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    findings: Vec<Found<'a>>,
+    injection: f32,
+}
+
+/// Offsets count code points.
+#[derive(Serialize)]
+struct Found<'a> {
+    kind: &'a str,
+    start: usize,
+    end: usize,
+    confidence: f32,
+}
+
+impl ScanLines {
+    pub fn run(self) -> anyhow::Result<()> {
+        let input = BufReader::with_capacity(BUFFER, filter::open(self.file.as_deref())?);
+        filter::quiet_on_closed_pipe(scan_lines(input, BufWriter::with_capacity(BUFFER, io::stdout().lock())))
+    }
+}
+
+fn scan_lines(mut input: BufReader<impl Read>, mut output: impl Write) -> anyhow::Result<()> {
+    let (scanner, mut scan, mut line) = (Scanner::new(KindSet::BUILT_IN), Scan::default(), Vec::new());
+    for number in 1_u64.. {
+        // Whoever sends a line and waits gets its answer.
+        if !input.buffer().contains(&b'\n') {
+            output.flush()?;
+        }
+        line.clear();
+        let len = input.by_ref().take(MAX_LINE + 1).read_until(b'\n', &mut line).context("cannot read the input")?;
+        if len == 0 {
+            break;
+        }
+        ensure!(len as u64 <= MAX_LINE, "line {number} is longer than 32 MiB");
+        let json = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&line).trim_ascii_end();
+        if !json.is_empty() {
+            let row = serde_json::from_slice(json).map_err(|error| refusal(number, &error))?;
+            serde_json::to_writer(&mut output, &report(&scanner, &row, &mut scan)).map_err(io::Error::from)?;
+            output.write_all(b"\n")?;
+        }
+    }
+    Ok(output.flush()?)
+}
+
+/// The parser's own words for a wrong type would quote the line.
+fn refusal(line: u64, error: &serde_json::Error) -> anyhow::Error {
+    let said = error.to_string();
+    let why = match said.split_once(" at line ") {
+        Some((why, _)) if !error.is_data() => why,
+        _ => {
+            r#"expected {"text": "…"}, with an optional "role": system, user, assistant, tool_result, document or tool_definition"#
+        }
+    };
+    anyhow!("line {line}, column {}: {why}", error.column())
+}
+
+fn report<'a>(scanner: &'a Scanner, row: &Row<'_>, scan: &mut Scan) -> Report<'a> {
+    let text = &*row.text;
+    scanner.scan(text, Context { key: None, model_written: row.role == Some(Author::Assistant) }, scan);
+    let (mut bytes, mut chars) = (0, 0);
+    let mut code_points = |offset: usize| {
+        chars += text[std::mem::replace(&mut bytes, offset)..offset].chars().count();
+        chars
+    };
+    let findings = scan.findings.iter().map(|found| Found {
+        kind: scanner.name(found.kind),
+        start: code_points(found.span.start),
+        end: code_points(found.span.end),
+        confidence: found.confidence,
+    });
+    Report {
+        findings: findings.collect(),
+        injection: assess(text, row.role.and_then(Author::voice).unwrap_or(Voice::Unknown)).score,
+    }
+}

@@ -1,0 +1,45 @@
+//! Carries any bytes through a scanner of text, and back.
+//!
+//! A byte that is not UTF-8 travels as a rare Latin letter, so a Latin-1 `é` does not split an address in two.
+//! Those letters themselves travel byte by byte, which makes the way back exact.
+
+use std::borrow::Cow;
+
+/// U+0200 to U+027F stand for the bytes 0x80 to 0xFF. In UTF-8 these letters, and no others, start with one of `LEADS`.
+const OFFSET: u32 = 0x180;
+const LEADS: (u8, u8) = (0xC8, 0xC9);
+
+fn leads(bytes: &[u8]) -> impl Iterator<Item = usize> {
+    memchr::memchr2_iter(LEADS.0, LEADS.1, bytes)
+}
+
+pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    if let Ok(text) = str::from_utf8(bytes)
+        && leads(bytes).next().is_none()
+    {
+        return text.into();
+    }
+    let letter = |&byte: &u8| char::from_u32(OFFSET + u32::from(byte));
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        let (valid, mut copied) = (chunk.valid(), 0);
+        for at in leads(valid.as_bytes()) {
+            text.push_str(&valid[copied..at]);
+            copied = at + 2;
+            text.extend(valid.as_bytes()[at..copied].iter().filter_map(letter));
+        }
+        text.push_str(&valid[copied..]);
+        text.extend(chunk.invalid().iter().filter_map(letter));
+    }
+    text.into()
+}
+
+pub fn append_bytes(text: &str, out: &mut Vec<u8>) {
+    let (bytes, mut copied) = (text.as_bytes(), 0);
+    for at in leads(bytes) {
+        out.extend_from_slice(&bytes[copied..at]);
+        out.extend(text[at..].chars().next().map(|letter| (u32::from(letter) - OFFSET) as u8));
+        copied = at + 2;
+    }
+    out.extend_from_slice(&bytes[copied..]);
+}
