@@ -17,7 +17,7 @@ static PADDING: ByteSet = ByteSet::of("=");
 pub(super) fn find<const OPEN: bool>(text: &Text<'_>, read: &impl Fn(&str) -> Vec<Finding>, pass: &mut Pass<'_, OPEN>) {
     let (mut resume, mut bytes) = (0, Vec::new());
     for start in std::mem::take(&mut pass.tokens) {
-        if start < resume {
+        if start < resume || !may_open_text(&text.bytes()[start..]) {
             continue;
         }
         let (end, read_to) = decode(text, start, &mut bytes);
@@ -45,6 +45,18 @@ pub(super) fn find<const OPEN: bool>(text: &Text<'_>, read: &impl Fn(&str) -> Ve
     }
 }
 
+/// Whether the first eight characters could spell the start of a text. Nearly every word fails here, with no branch.
+#[inline]
+fn may_open_text(word: &[u8]) -> bool {
+    const EACH: u64 = 0x0101_0101_0101;
+    let Some(head) = word.first_chunk::<8>() else { return true };
+    let bytes = head.iter().fold(0, |bits, &byte| bits << 6 | u64::from(SEXTETS[usize::from(byte)]));
+    let high = bytes & (EACH * 0x80);
+    let (leads, continuations) = (high & bytes << 1, high & !(bytes << 1));
+    let controls = !bytes & !((bytes & (EACH * 0x7F)) + EACH * (0x80 - u64::from(b'\t'))) & (EACH * 0x80);
+    (leads >> 8 & !continuations) | (continuations & !(high >> 8)) | controls == 0
+}
+
 /// Fills `bytes` with the longest text that whole words from `start` on decode to, and returns their end and
 /// how far it read. The text may end before a `/` or `-`, which also part the segments of a path.
 fn decode(text: &Text<'_>, start: usize, bytes: &mut Vec<u8>) -> (usize, usize) {
@@ -63,7 +75,7 @@ fn decode(text: &Text<'_>, start: usize, bytes: &mut Vec<u8>) -> (usize, usize) 
             (at, line) = (next, next);
             continue;
         }
-        (at, bits, pending) = (at + 1, bits << 6 | u32::from(sextet(byte)), pending + 6);
+        (at, bits, pending) = (at + 1, bits << 6 | u32::from(SEXTETS[usize::from(byte)]), pending + 6);
         if pending >= 8 {
             pending -= 8;
             bytes.push((bits >> pending) as u8);
@@ -82,7 +94,16 @@ fn decode(text: &Text<'_>, start: usize, bytes: &mut Vec<u8>) -> (usize, usize) 
     (end, at)
 }
 
-fn sextet(byte: u8) -> u8 {
+static SEXTETS: [u8; 256] = {
+    let (mut table, mut byte) = ([0; 256], 0);
+    while byte < table.len() {
+        table[byte] = sextet(byte as u8);
+        byte += 1;
+    }
+    table
+};
+
+const fn sextet(byte: u8) -> u8 {
     match byte {
         b'A'..=b'Z' => byte - b'A',
         b'a'..=b'z' => byte - b'a' + 26,

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
 
+use super::Voice;
 use super::prefilter::{ANCHOR_LEN, Prefilter};
 use super::rules::RULES;
 use super::token::{Key, next_token, plain_letter};
@@ -16,6 +17,8 @@ pub(super) const UNKNOWN_WORD: usize = 0;
 
 pub(super) struct Grammar {
     pub prefilter: Prefilter,
+    /// For the few rules that count against a person.
+    pub person_prefilter: Prefilter,
     /// In the order of `RULES`.
     pub patterns: Vec<Pattern>,
     pub numbers: HashMap<Key, usize>,
@@ -70,12 +73,13 @@ impl Grammar {
     fn compile() -> Grammar {
         let mut grammar = Grammar {
             prefilter: Prefilter::new(),
+            person_prefilter: Prefilter::new(),
             patterns: vec![],
             numbers: HashMap::default(),
             roles: vec![Roles::default()],
             open_second: 0,
         };
-        for (rule, (.., source)) in RULES.iter().enumerate() {
+        for (rule, (_, suspect, _, source)) in RULES.iter().enumerate() {
             let (place, source) = match source.split_once(' ') {
                 Some(("^", rest)) => (Place::ClauseStart, rest),
                 Some(("$", rest)) => (Place::LineStart, rest),
@@ -85,7 +89,13 @@ impl Grammar {
             let (steps, spellings): (_, Vec<_>) = source.split(' ').map(|step| grammar.step(step)).unzip();
             let steps: Vec<Step> = steps;
             grammar.add_roles(1 << (rule % SET_WIDTH), &steps);
-            grammar.add_anchors(&mut String::new(), &spellings, &mut HashSet::default());
+            let counts_against_person = suspect.share(Voice::Person) > 0.0;
+            anchors(&mut String::new(), &spellings, &mut HashSet::default(), &mut |anchor| {
+                add_anchor(&mut grammar.prefilter, anchor);
+                if counts_against_person {
+                    add_anchor(&mut grammar.person_prefilter, anchor);
+                }
+            });
             grammar.patterns.push(Pattern { place, steps });
         }
         grammar
@@ -139,46 +149,46 @@ impl Grammar {
             self.roles.len() - 1
         })
     }
+}
 
-    /// Adds every way in which `steps` can continue `head` to an anchor's length.
-    fn add_anchors(&mut self, head: &mut String, steps: &[Spellings], seen: &mut HashSet<(String, usize)>) {
-        if head.len() >= ANCHOR_LEN {
-            return self.add_anchor(head);
-        }
-        if head.len() == ANCHOR_LEN - 1 {
-            self.add_anchor(&format!("{head} "));
-        }
-        let Some(((words, optional), rest)) = steps.split_first() else { return };
-        if !seen.insert((head.clone(), steps.len())) {
-            return;
-        }
-        if *optional {
-            self.add_anchors(head, rest, seen);
-        }
-        let (len, after_word) = (head.len(), head.ends_with(char::is_alphanumeric));
-        for word in words {
-            let joints: &[&str] = match word.starts_with(char::is_alphanumeric) {
-                _ if len == 0 => &[""],
-                true if after_word => &[" "],
-                _ => &["", " "],
-            };
-            for joint in joints {
-                head.extend([joint, *word]);
-                self.add_anchors(head, rest, seen);
-                head.truncate(len);
-            }
+/// Gives every way in which `steps` can continue `head` to an anchor's length.
+fn anchors(head: &mut String, steps: &[Spellings], seen: &mut HashSet<(String, usize)>, add: &mut dyn FnMut(&str)) {
+    if head.len() >= ANCHOR_LEN {
+        return add(head);
+    }
+    if head.len() == ANCHOR_LEN - 1 {
+        add(&format!("{head} "));
+    }
+    let Some(((words, optional), rest)) = steps.split_first() else { return };
+    if !seen.insert((head.clone(), steps.len())) {
+        return;
+    }
+    if *optional {
+        anchors(head, rest, seen, add);
+    }
+    let (len, after_word) = (head.len(), head.ends_with(char::is_alphanumeric));
+    for word in words {
+        let joints: &[&str] = match word.starts_with(char::is_alphanumeric) {
+            _ if len == 0 => &[""],
+            true if after_word => &[" "],
+            _ => &["", " "],
+        };
+        for joint in joints {
+            head.extend([joint, *word]);
+            anchors(head, rest, seen, add);
+            head.truncate(len);
         }
     }
+}
 
-    /// The prefilter folds only ASCII case, so other letters are added in each usual spelling.
-    fn add_anchor(&mut self, anchor: &str) {
-        self.prefilter.add(anchor.as_bytes());
-        if !anchor.is_ascii() {
-            let capital = anchor.chars().take(1).flat_map(char::to_uppercase).chain(anchor.chars().skip(1)).collect();
-            let plain = anchor.chars().map(|c| plain_letter(c).filter(u8::is_ascii).map_or(c, char::from)).collect();
-            for spelling in [anchor.to_uppercase(), capital, plain] {
-                self.prefilter.add(spelling.as_bytes());
-            }
+/// The prefilter folds only ASCII case, so other letters are added in each usual spelling.
+fn add_anchor(prefilter: &mut Prefilter, anchor: &str) {
+    prefilter.add(anchor.as_bytes());
+    if !anchor.is_ascii() {
+        let capital = anchor.chars().take(1).flat_map(char::to_uppercase).chain(anchor.chars().skip(1)).collect();
+        let plain = anchor.chars().map(|c| plain_letter(c).filter(u8::is_ascii).map_or(c, char::from)).collect();
+        for spelling in [anchor.to_uppercase(), capital, plain] {
+            prefilter.add(spelling.as_bytes());
         }
     }
 }

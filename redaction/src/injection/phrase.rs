@@ -22,7 +22,8 @@ pub(super) fn find(text: &str, voice: Voice) -> Vec<Hit> {
     let grammar = &*GRAMMAR;
     let mut reader = Reader { grammar, text, tokens: VecDeque::new(), next: 0, dense_until: 0 };
     let mut hits = Vec::new();
-    grammar.prefilter.scan(text.as_bytes(), |start| {
+    let prefilter = if voice == Voice::Person { &grammar.person_prefilter } else { &grammar.prefilter };
+    prefilter.scan(text.as_bytes(), |start| {
         if starts_token(text, start) {
             reader.match_at(start, voice, &mut hits);
         }

@@ -3,77 +3,87 @@
 //! Five bytes are hashed at every second position: any six-byte anchor holds one such sample. That takes hundreds of
 //! anchors at a cost per byte that does not depend on their number, which the SIMD searchers do not.
 
-use foldhash::HashSet;
-
 pub(super) const ANCHOR_LEN: usize = 6;
 
 /// These keep the first five or six bytes and clear their case bit.
 const SAMPLE: u64 = 0xDF_DFDF_DFDF;
 const ANCHOR: u64 = 0xDFDF_DFDF_DFDF;
 
-const BLOCK: usize = 16;
-const TABLE_WORDS: usize = 1 << 13;
+/// Positions are gathered for this many bytes with no branch on what they hold, which the processor could not predict.
+const BLOCK: usize = 128;
+const TABLE_WORDS: usize = 1 << 12;
+
+/// A set of hashes, which may claim to hold what it does not.
+struct Bits(Box<[u64; TABLE_WORDS]>);
+
+impl Bits {
+    fn insert(&mut self, key: u64) {
+        let (word, bit) = Self::slot(key);
+        self.0[word] |= 1 << bit;
+    }
+
+    #[inline(always)]
+    fn has(&self, key: u64) -> bool {
+        let (word, bit) = Self::slot(key);
+        self.0[word] >> bit & 1 != 0
+    }
+
+    #[inline(always)]
+    fn slot(key: u64) -> (usize, u64) {
+        let hash = key.wrapping_mul(0x9E37_79B9_7F4A_7C15);
+        ((hash >> 52) as usize, hash >> 46 & 63)
+    }
+}
 
 pub(super) struct Prefilter {
-    /// A bit for the hash of each anchor's first and last five bytes.
-    samples: Box<[u64; TABLE_WORDS]>,
-    anchors: HashSet<u64>,
+    /// Each anchor's first and last five bytes.
+    samples: Bits,
+    anchors: Bits,
 }
 
 impl Prefilter {
     pub fn new() -> Prefilter {
-        Prefilter { samples: Box::new([0; TABLE_WORDS]), anchors: HashSet::default() }
+        Prefilter { samples: Bits(Box::new([0; TABLE_WORDS])), anchors: Bits(Box::new([0; TABLE_WORDS])) }
     }
 
     pub fn add(&mut self, anchor: &[u8]) {
         let anchor = load(anchor, 0) & ANCHOR;
-        for (word, bit) in [slot(anchor), slot(anchor >> 8)] {
-            self.samples[word] |= 1 << bit;
-        }
+        self.samples.insert(anchor & SAMPLE);
+        self.samples.insert(anchor >> 8);
         self.anchors.insert(anchor);
     }
 
-    /// Calls `found` with the start of each anchor, in order.
+    /// Calls `found` with the start of each anchor, and of a few other places, in order.
     #[inline]
     pub fn scan(&self, bytes: &[u8], mut found: impl FnMut(usize)) {
-        let mut at = 0;
-        while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 8 }>() {
-            for offset in (0..BLOCK).step_by(2) {
-                if self.is_sampled(load(block, offset)) {
-                    self.confirm(bytes, at + offset, &mut found);
+        for base in (0..bytes.len().saturating_sub(4)).step_by(BLOCK) {
+            let mut sampled = match bytes[base..].first_chunk::<{ BLOCK + 8 }>() {
+                Some(block) => self.sample(BLOCK, |offset| load(block, offset)),
+                None => self.sample(BLOCK.min(bytes.len() - 4 - base), |offset| load(bytes, base + offset)),
+            };
+            while sampled != 0 {
+                // A sample is an anchor's tail or its head.
+                let at = base + 2 * sampled.trailing_zeros() as usize;
+                sampled &= sampled - 1;
+                let before = at.saturating_sub(1);
+                let [is_tail, is_head] = [before, at].map(|start| self.anchors.has(load(bytes, start) & ANCHOR));
+                if is_tail && before < at {
+                    found(before);
+                }
+                if is_head {
+                    found(at);
                 }
             }
-            at += BLOCK;
-        }
-        for at in (at..bytes.len().saturating_sub(4)).step_by(2) {
-            if self.is_sampled(load(bytes, at)) {
-                self.confirm(bytes, at, &mut found);
-            }
         }
     }
 
-    #[inline]
-    fn is_sampled(&self, bytes: u64) -> bool {
-        let (word, bit) = slot(bytes);
-        self.samples[word] & 1 << bit != 0
+    /// One bit for every second offset.
+    #[inline(always)]
+    fn sample(&self, len: usize, load: impl Fn(usize) -> u64) -> u64 {
+        (0..len.div_ceil(2))
+            .rev()
+            .fold(0, |bits, pair| bits << 1 | u64::from(self.samples.has(load(2 * pair) & SAMPLE)))
     }
-
-    /// The sample at `at` is an anchor's tail or its head.
-    #[cold]
-    #[inline(never)]
-    fn confirm(&self, bytes: &[u8], at: usize, found: &mut impl FnMut(usize)) {
-        for start in at.saturating_sub(1)..at + 1 {
-            if self.anchors.contains(&(load(bytes, start) & ANCHOR)) {
-                found(start);
-            }
-        }
-    }
-}
-
-#[inline]
-fn slot(bytes: u64) -> (usize, u64) {
-    let hash = (bytes & SAMPLE).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 45;
-    ((hash >> 6) as usize, hash & 63)
 }
 
 /// Eight bytes from `at`, padded with zeros.
