@@ -224,6 +224,7 @@ mod tests {
             fingerprint_key: Key::generate().unwrap(),
             keys: vec![AgentKey { id: Id::generate(), agent: "bot".into(), hash: sha256(&[key.as_bytes()]) }],
             suspended_agents: vec![],
+            tool_servers: vec![],
             providers: vec![],
             exemptions: vec![],
             policies: vec![],

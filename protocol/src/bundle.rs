@@ -46,6 +46,7 @@ pub struct TenantConfig {
     pub keys: Vec<AgentKey>,
     pub suspended_agents: Vec<String>,
     pub providers: Vec<Provider>,
+    pub tool_servers: Vec<ToolServer>,
     /// Credentials that are known to be fakes.
     pub exemptions: Vec<Fingerprint>,
     pub policies: Vec<Source>,
@@ -77,6 +78,15 @@ pub enum ProviderKind {
     Anthropic,
     /// Answers inside the gateway with what it received, so that Cordon can be tried with no account.
     Echo,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ToolServer {
+    pub name: String,
+    /// Its Streamable HTTP endpoint.
+    pub url: String,
+    /// Sent with every call. Names are in lower case.
+    pub headers: BTreeMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]

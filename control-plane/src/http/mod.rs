@@ -15,6 +15,7 @@ mod policies;
 mod problem;
 mod providers;
 mod tenants;
+mod tool_servers;
 mod traces;
 mod webhooks;
 
@@ -43,6 +44,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         keys::routes(),
         agents::routes(),
         providers::routes(),
+        tool_servers::routes(),
         policies::routes(),
         exemptions::routes(),
         approvals::routes(),

@@ -88,6 +88,7 @@ impl ControlPlane {
             // Keys are read before what restricts them, so a new key never arrives ahead of an older rule.
             keys: self.agent_keys(tenant).await?,
             providers: self.providers_with_keys(tenant, &keys.sealing).await?,
+            tool_servers: self.opened_tool_servers(tenant, &keys.sealing).await?,
             suspended_agents: self.suspended_agents(tenant).await?,
             exemptions: self.exempt_fingerprints(tenant).await?,
             policies: policies::sources(&self.db, tenant).await?,

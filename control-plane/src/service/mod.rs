@@ -8,6 +8,7 @@ pub mod keys;
 pub mod policies;
 pub mod providers;
 pub mod tenants;
+pub mod tool_servers;
 pub mod traces;
 pub mod webhooks;
 

@@ -10,7 +10,8 @@ fn permitted(path: &str) -> &'static [&'static str] {
     match path.split('/').skip(3).collect::<Vec<_>>()[..] {
         ["whoami"] => &["operator", "admin", "author", "reviewer", "approver", "auditor", "agent"],
         ["tenants"] | ["gateways", ..] => &["operator"],
-        ["tenants", _] | ["tenants", _, "keys" | "agents" | "providers" | "webhooks" | "exemptions", ..] => {
+        ["tenants", _]
+        | ["tenants", _, "keys" | "agents" | "providers" | "tool-servers" | "webhooks" | "exemptions", ..] => {
             &["operator", "admin"]
         }
         ["tenants", _, "policies", ..] => &["operator", "admin", "author"],

@@ -11,4 +11,5 @@ mod policies;
 mod problems;
 mod resources;
 mod startup;
+mod tool_servers;
 mod traces;

@@ -60,6 +60,18 @@ CREATE TABLE providers (
     PRIMARY KEY (tenant_id, name)
 );
 
+CREATE TABLE tool_servers (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    -- Without its query.
+    url TEXT NOT NULL,
+    header_names TEXT NOT NULL,
+    -- The whole URL and the headers, sealed with the tenant's sealing key.
+    sealed BYTEA NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, name)
+);
+
 -- Rows are never changed or deleted.
 CREATE TABLE policy_versions (
     tenant_id BIGINT NOT NULL REFERENCES tenants (id),

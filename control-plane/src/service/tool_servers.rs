@@ -1,0 +1,171 @@
+//! MCP servers. Their headers and their URL's query rest sealed, and leave only inside a bundle.
+
+use std::collections::BTreeMap;
+
+use axum::http::{HeaderName, HeaderValue};
+use cordon_migrations::{DbError, Executor, FromRow, Json, Row, Tenant, query};
+use cordon_protocol::bundle::ToolServer;
+use cordon_protocol::crypto::{Key, Sealed};
+use cordon_protocol::{Timestamp, now};
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use url::Position;
+use utoipa::ToSchema;
+
+use crate::{Access, ControlPlane, Error, Name, Page, Paging, Result, to};
+
+const MAX_HEADERS: usize = 32;
+const MAX_HEADER_BYTES: usize = 8192;
+/// What HTTP or the gateway sets on each call, beside MCP's own `mcp-*`.
+const RESERVED_HEADERS: &str = "accept accept-encoding connection content-encoding content-length content-type host \
+    keep-alive last-event-id te trailer transfer-encoding upgrade";
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ToolServerSettings {
+    /// The server's Streamable HTTP endpoint. Its query is never returned.
+    pub url: String,
+    /// Sent with every call. Values are never returned. Left out, the stored ones stay, unless the URL changes.
+    #[schema(value_type = Option<BTreeMap<String, String>>, write_only)]
+    pub headers: Option<BTreeMap<String, SecretString>>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ToolServer)]
+pub struct ToolServerView {
+    pub name: String,
+    /// Without its query, which can hold a key.
+    pub url: String,
+    pub header_names: Vec<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Timestamp,
+}
+
+struct StoredServer {
+    view: ToolServerView,
+    sealed: Sealed,
+}
+
+macro_rules! select_servers {
+    ($rest:literal) => {
+        concat!("SELECT name, url, header_names, sealed, updated_at FROM tool_servers WHERE tenant_id = $1 ", $rest)
+    };
+}
+
+impl FromRow for StoredServer {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let (name, url, Json(header_names), sealed, updated_at) = FromRow::from_row(row)?;
+        Ok(StoredServer { view: ToolServerView { name, url, header_names, updated_at }, sealed: Sealed(sealed) })
+    }
+}
+
+impl StoredServer {
+    async fn find<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant, name: &Name) -> Result<Option<Self>> {
+        Ok(query!(select_servers!("AND name = $2"), tenant, name.as_str()).fetch_optional(on).await?)
+    }
+
+    fn open(&self, sealing_key: &Key) -> Result<ToolServer> {
+        Ok(sealing_key.open_json(&context(&self.view.name), &self.sealed)?)
+    }
+}
+
+fn context(name: &str) -> String {
+    format!("tool server {name}")
+}
+
+fn checked_headers(given: &BTreeMap<String, SecretString>) -> Result<BTreeMap<String, String>> {
+    let refuse = |cause: String| Error::invalid(format!("headers: {cause}"));
+    if given.len() > MAX_HEADERS {
+        return Err(refuse(format!("expected at most {MAX_HEADERS}")));
+    }
+    let mut headers = BTreeMap::new();
+    for (name, value) in given {
+        // An invalid name is not repeated: it may be a whole header line, with its secret.
+        let name = HeaderName::try_from(name).map_err(|_| refuse("a name is not a valid header name".into()))?;
+        let (name, value) = (name.as_str(), value.expose_secret().trim());
+        if name.starts_with("mcp-") || RESERVED_HEADERS.split(' ').any(|reserved| reserved == name) {
+            return Err(refuse(format!("{name} is set by the gateway")));
+        }
+        if name.len() + value.len() > MAX_HEADER_BYTES || !value.is_ascii() || HeaderValue::try_from(value).is_err() {
+            return Err(refuse(format!("expected each to be one line of at most {MAX_HEADER_BYTES} ASCII characters")));
+        }
+        if headers.insert(name.to_owned(), value.to_owned()).is_some() {
+            return Err(refuse(format!("{name} is given twice")));
+        }
+    }
+    Ok(headers)
+}
+
+impl ControlPlane {
+    pub async fn put_tool_server(
+        &self,
+        access: &Access<to::Administer>,
+        name: &Name,
+        settings: ToolServerSettings,
+    ) -> Result<ToolServerView> {
+        // With a dot allowed, a grant for `billing.*` would also cover the server `billing.admin`.
+        if !name.as_str().bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+            return Err(Error::invalid("name: a tool server's name holds only letters, digits, - and _"));
+        }
+        let url = self.checked_url("url", &settings.url)?;
+        let (shown_url, url) = (url[..Position::AfterPath].to_owned(), url[..Position::AfterQuery].to_owned());
+        let mut change = self.begin_change(access).await?;
+        let sealing_key = self.tenant_keys(&mut change.tx, &change.tenant).await?.sealing;
+        let headers = if let Some(given) = &settings.headers {
+            checked_headers(given)?
+        } else {
+            let stored = StoredServer::find(&mut change.tx, &change.tenant, name).await?;
+            match stored.map(|stored| stored.open(&sealing_key)).transpose()? {
+                Some(stored) if stored.url == url || stored.headers.is_empty() => stored.headers,
+                Some(_) => return Err(Error::invalid("headers: a new url needs the headers again, or {} for none")),
+                None => BTreeMap::new(),
+            }
+        };
+        let header_names = headers.keys().cloned().collect();
+        let view = ToolServerView { name: name.to_string(), url: shown_url, header_names, updated_at: now() };
+        let server = ToolServer { name: name.to_string(), url, headers };
+        let sealed = sealing_key.seal_json(&context(name.as_str()), &server)?.0;
+        let sql = "INSERT INTO tool_servers (tenant_id, name, url, header_names, sealed, updated_at)
+            VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (tenant_id, name)
+            DO UPDATE SET url = $3, header_names = $4, sealed = $5, updated_at = $6";
+        query!(sql, change.tenant, view.name, view.url, Json(&view.header_names), sealed, view.updated_at)
+            .execute(&mut change.tx)
+            .await?;
+        let headers_changed = settings.headers.is_some();
+        let detail = json!({ "url": view.url, "header_names": view.header_names, "headers_changed": headers_changed });
+        change.audit("tool_server.put", name.as_str(), detail).await?;
+        change.commit().await?;
+        Ok(view)
+    }
+
+    pub async fn get_tool_server(&self, access: &Access<to::Administer>, name: &Name) -> Result<ToolServerView> {
+        Ok(StoredServer::find(&self.db, &access.tenant, name).await?.ok_or(Error::NotFound("tool server"))?.view)
+    }
+
+    pub async fn list_tool_servers(
+        &self,
+        access: &Access<to::Administer>,
+        paging: &Paging,
+    ) -> Result<Page<ToolServerView>> {
+        let sql = select_servers!("AND name > $2 ORDER BY name LIMIT $3");
+        let stored = query!(sql, access.tenant, paging.after()?, paging.rows()?).fetch_all(&self.db).await?;
+        let views = stored.into_iter().map(|stored: StoredServer| stored.view);
+        paging.page(views.collect(), |server| server.name.clone())
+    }
+
+    pub async fn delete_tool_server(&self, access: &Access<to::Administer>, name: &Name) -> Result<()> {
+        let mut change = self.begin_change(access).await?;
+        let sql = "DELETE FROM tool_servers WHERE tenant_id = $1 AND name = $2";
+        if query!(sql, access.tenant, name.as_str()).execute(&mut change.tx).await? == 0 {
+            return Err(Error::NotFound("tool server"));
+        }
+        change.audit("tool_server.delete", name.as_str(), json!({})).await?;
+        change.commit().await
+    }
+
+    pub(crate) async fn opened_tool_servers(&self, tenant: &Tenant, sealing_key: &Key) -> Result<Vec<ToolServer>> {
+        let stored: Vec<StoredServer> = query!(select_servers!("ORDER BY name"), tenant).fetch_all(&self.db).await?;
+        stored.iter().map(|stored| stored.open(sealing_key)).collect()
+    }
+}
