@@ -132,7 +132,7 @@ impl Approvals {
         let row = values![Text(new.id), new.arguments.as_ref().map(Json), sealed];
         tx.insert("approval_arguments (approval_id, scrubbed, sealed)", vec![row]).await?;
         self.recorder.append(tx, tenant, new.event(ApprovalChange::Requested)).await?;
-        self.webhooks.announce(tx, tenant, &new).await?;
+        self.webhooks.announce_approval(tx, tenant, &new, ApprovalChange::Requested).await?;
         Ok(new.ticket(new.place))
     }
 }

@@ -122,6 +122,7 @@ impl Approvals {
             let sql = "UPDATE approval_arguments SET sealed = NULL WHERE approval_id = $1 AND sealed IS NOT NULL";
             query!(sql, Text(new.id)).execute(&mut *tx).await?;
         }
+        self.webhooks.announce_approval(tx, tenant, new, event.change).await?;
         Ok(self.recorder.append(tx, tenant, event).await?)
     }
 }

@@ -156,6 +156,12 @@ pub struct FindingRecord {
     pub fingerprint: Option<Fingerprint>,
 }
 
+impl FindingRecord {
+    pub fn is_credential(&self) -> bool {
+        cordon_redaction::Kind::parse(&self.kind).is_some_and(|kind| kind.is_credential())
+    }
+}
+
 /// The highest injection score among one author's texts, on one leg.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct InjectionRecord {

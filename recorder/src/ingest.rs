@@ -9,7 +9,7 @@ use cordon_protocol::{Id, now};
 
 use crate::error::blocking;
 use crate::log::append_all;
-use crate::{Event, Recorder, RecorderError, open_calls};
+use crate::{CaughtCredential, Event, Recorder, RecorderError, caught, open_calls};
 
 /// A frame's offset in its segment, and its record, or else its bytes.
 type Frame = (u64, Result<Record, Vec<u8>>);
@@ -21,6 +21,16 @@ impl Recorder {
         position: Position,
         shipment: impl AsRef<[u8]> + Send + 'static,
     ) -> Result<(), RecorderError> {
+        let (tx, _) = self.begin_ingest(position, shipment).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// As [`ingest`](Self::ingest), but the caller commits, and can first act on the credentials that were caught.
+    pub async fn begin_ingest(
+        &self,
+        position: Position,
+        shipment: impl AsRef<[u8]> + Send + 'static,
+    ) -> Result<(Tx, Vec<CaughtCredential>), RecorderError> {
         if position.version != SPOOL_VERSION {
             return Err(RecorderError::SpoolVersion(position.version));
         }
@@ -36,9 +46,11 @@ impl Recorder {
                 Err(bytes) => set_aside(&mut tx, "unreadable", bytes).await?,
             }
         }
-        let (ended, unmatched) = pair(&mut tx, position.spool, records).await?;
+        let Paired { ended, open, unmatched } = pair(&mut tx, position.spool, records).await?;
+        let credentials = ended.iter().chain(&open).flat_map(caught::credentials).collect();
+        open_calls::keep(&mut tx, position.spool, open).await?;
         log_calls(&mut tx, ended, unmatched).await?;
-        Ok(tx.commit().await?)
+        Ok((tx, credentials))
     }
 }
 
@@ -63,8 +75,14 @@ async fn advance_segment(tx: &mut Tx, position: Position, end: u64) -> Result<u6
     Ok(stored)
 }
 
-/// Gives the calls that ended and the outcomes that match no open call, and stores the calls that stay open.
-async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<(Vec<Trace>, Vec<Outcome>), RecorderError> {
+struct Paired {
+    ended: Vec<Trace>,
+    open: Vec<Trace>,
+    /// The outcomes that match no open call.
+    unmatched: Vec<Outcome>,
+}
+
+async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<Paired, RecorderError> {
     let (mut opened_here, mut opened_earlier, mut restarted) = (BTreeSet::new(), Vec::new(), false);
     for record in &records {
         match record {
@@ -95,8 +113,7 @@ async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<(Vec<Trace
             },
         }
     }
-    open_calls::keep(tx, spool, open.into_values().collect()).await?;
-    Ok((ended, unmatched))
+    Ok(Paired { ended, open: open.into_values().collect(), unmatched })
 }
 
 pub(crate) async fn log_calls(tx: &mut Tx, ended: Vec<Trace>, unmatched: Vec<Outcome>) -> Result<(), RecorderError> {

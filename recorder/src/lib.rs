@@ -1,5 +1,6 @@
 //! The flight recorder: one append-only, gapless log per tenant, and a search index that is derived from it.
 
+mod caught;
 mod entry;
 mod error;
 mod event;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use cordon_migrations::Db;
 use tokio_util::sync::CancellationToken;
 
+pub use caught::CaughtCredential;
 pub use entry::{Entry, StoredEntry};
 pub use error::RecorderError;
 pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Event};

@@ -1,48 +1,32 @@
 //! Emptying the outbox, at least once per message.
+//!
+//! Each webhook has one attempt under way at a time, under a lease in its row. So a slow endpoint delays no other, and
+//! replicas take turns.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use cordon_egress::EgressError;
-use cordon_migrations::{DbError, FromRow, Row, query};
+use cordon_migrations::{Text, query};
 use cordon_protocol::{Timestamp, now};
-use reqwest::Method;
 use reqwest::header::{CONTENT_TYPE, USER_AGENT};
-use tokio::task::JoinSet;
+use reqwest::{Method, StatusCode};
+use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
-use super::message::signature;
-use super::{Stored, Target, Webhooks, select_webhooks};
-use crate::{Result, note_outage};
+use super::log::{self, Delivery, DeliveryStatus};
+use super::{Format, Stored, Target, Webhooks, select_webhooks};
+use crate::store::Keyword;
+use crate::{Result, note_outage, repeat};
 
-/// Each endpoint has its own slots, so a slow one delays no other.
-const SLOTS_PER_ENDPOINT: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// After this long, a message whose sender died is sent again.
+/// After this long, another sender takes over from one that died.
 const LEASE: Duration = Duration::from_secs(20);
 /// How often retries, and what other replicas left, are looked for.
 const POLL: Duration = Duration::from_millis(500);
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_hours(1);
-const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
-
-struct Message {
-    id: String,
-    created_at: Timestamp,
-    attempts: u32,
-    body: String,
-}
-
-impl FromRow for Message {
-    fn from_row(row: &Row) -> Result<Self, DbError> {
-        let (id, created_at, attempts, body) = FromRow::from_row(row)?;
-        Ok(Message { id, created_at, attempts, body })
-    }
-}
-
-/// The attempts that are under way, by webhook.
-type Lanes = HashMap<i64, JoinSet<()>>;
 
 /// Doubles with each attempt. The jitter keeps the messages of an outage from coming back together.
 fn back_off(attempts: u32, jitter: f64) -> Duration {
@@ -51,100 +35,131 @@ fn back_off(attempts: u32, jitter: f64) -> Duration {
 }
 
 impl Webhooks {
-    pub(crate) fn wake(&self) {
+    /// After a commit that announced something, this spares it the wait for the next poll.
+    pub fn wake(&self) {
         self.outbox_grew.notify_one();
     }
 
     pub(crate) async fn deliver(self: Arc<Self>) {
-        let (mut lanes, mut failing) = (Lanes::new(), false);
+        tokio::join!(self.dispatch(), repeat("tidying the webhook log", log::TIDY_INTERVAL, || self.tidy()));
+    }
+
+    async fn dispatch(self: &Arc<Self>) {
+        let (mut attempts, mut busy, mut failing) = (JoinSet::new(), HashMap::new(), false);
         loop {
-            note_outage("sending webhooks", &mut failing, self.start_due(&mut lanes).await);
+            note_outage("sending webhooks", &mut failing, self.start_due(&mut attempts, &mut busy).await);
             tokio::select! {
+                Some(_) = attempts.join_next() => {}
                 () = self.outbox_grew.notified() => {}
                 () = sleep(POLL) => {}
             }
         }
     }
 
-    async fn start_due(self: &Arc<Self>, lanes: &mut Lanes) -> Result<()> {
-        lanes.retain(|_, lane| {
-            while lane.try_join_next().is_some() {}
-            !lane.is_empty()
-        });
-        let sql =
-            select_webhooks!("EXISTS (SELECT 1 FROM webhook_outbox WHERE webhook_id = webhooks.id AND due_at <= $1)");
-        for webhook in query!(sql, now()).fetch_all::<Stored>(&self.db).await? {
-            let (lane, webhook) = (lanes.entry(webhook.id).or_default(), Arc::new(webhook));
-            for message in self.claim(&webhook, SLOTS_PER_ENDPOINT - lane.len()).await? {
-                lane.spawn(self.clone().attempt(webhook.clone(), message));
-            }
+    async fn start_due(
+        self: &Arc<Self>,
+        attempts: &mut JoinSet<()>,
+        busy: &mut HashMap<i64, AbortHandle>,
+    ) -> Result<()> {
+        busy.retain(|_, attempt| !attempt.is_finished());
+        let sql = "SELECT id FROM webhooks WHERE disabled_at IS NULL AND leased_until <= $1
+            AND EXISTS (SELECT 1 FROM webhook_deliveries WHERE webhook_id = webhooks.id AND due_at <= $1)";
+        for (id,) in query!(sql, now()).fetch_all::<(i64,)>(&self.db).await? {
+            let webhooks = self.clone();
+            busy.entry(id).or_insert_with(|| {
+                attempts.spawn(async move {
+                    if let Err(error) = webhooks.attempt(id).await {
+                        tracing::warn!(%error, "cannot read or update the webhook outbox; the message stays in it");
+                        sleep(LEASE).await;
+                    }
+                })
+            });
         }
         Ok(())
     }
 
-    async fn claim(&self, webhook: &Stored, slots: usize) -> Result<Vec<Message>> {
-        if slots == 0 {
-            return Ok(Vec::new());
+    async fn attempt(&self, id: i64) -> Result<()> {
+        let mut tx = self.db.begin().await?;
+        let (time, lease) = (now(), now() + LEASE);
+        let sql = "UPDATE webhooks SET leased_until = $3 WHERE id = $1 AND leased_until <= $2 AND disabled_at IS NULL";
+        if query!(sql, id, time, lease).execute(&mut tx).await? == 0 {
+            return Ok(());
         }
-        // PostgreSQL checks the outer condition again after it waited for a row, so one replica wins.
-        let sql = "UPDATE webhook_outbox SET due_at = $3, attempts = attempts + 1 WHERE due_at <= $2 AND id IN
-            (SELECT id FROM webhook_outbox WHERE webhook_id = $1 AND due_at <= $2 ORDER BY due_at LIMIT $4)
-            RETURNING id, created_at, attempts, body";
-        Ok(query!(sql, webhook.id, now(), now() + LEASE, slots as u64).fetch_all(&self.db).await?)
-    }
-
-    async fn attempt(self: Arc<Self>, webhook: Arc<Stored>, message: Message) {
-        let failure = match self.open(&webhook) {
-            Ok(target) => self.send(target, &message).await.err().map(|error| error.to_string()),
-            Err(error) => Some(error.to_string()),
+        let sql = "SELECT * FROM webhook_deliveries WHERE webhook_id = $1 AND due_at <= $2 ORDER BY due_at, id LIMIT 1";
+        let Some(message) = query!(sql, id, time).fetch_optional::<Delivery>(&mut tx).await? else { return Ok(()) };
+        let webhook: Stored = query!(select_webhooks!("webhooks.id = $1"), id).fetch_one(&mut tx).await?;
+        tx.commit().await?;
+        let answer = match self.open(&webhook) {
+            Ok(target) => self.send(target, &message).await.map_err(|error| error.to_string()),
+            Err(error) => Err(error.to_string()),
         };
-        if let Err(error) = self.settle(&webhook, &message, failure).await {
-            tracing::warn!(%error, "cannot store a webhook's outcome, so it will be sent again");
-        }
-        self.wake();
+        self.settle(&webhook, lease, &message, answer).await
     }
 
-    async fn send(&self, target: Target, message: &Message) -> Result<(), EgressError> {
-        let (id, timestamp) = (format!("msg_{}", message.id), now().as_second());
+    async fn send(&self, target: Target, message: &Delivery) -> Result<StatusCode, EgressError> {
+        let (id, time) = (format!("msg_{}", message.id), now());
+        let body = match target.format {
+            Format::Standard => message.payload.to_string(),
+            Format::Slack => message.slack_body.clone(),
+        };
         let request = self
             .egress
             .request(Method::POST, target.url)?
             .timeout(TIMEOUT)
             .header(CONTENT_TYPE, "application/json")
             .header(USER_AGENT, concat!("cordon/", env!("CARGO_PKG_VERSION")))
-            .header("webhook-signature", signature(&target.secret, &id, timestamp, &message.body))
+            .header("webhook-signature", target.secrets.sign(&id, time, &body))
             .header("webhook-id", id)
-            .header("webhook-timestamp", timestamp)
-            .body(message.body.clone());
-        match request.send().await?.status() {
-            status if status.is_success() => Ok(()),
-            status => Err(EgressError::Transfer(format!("the endpoint answered {status}"))),
-        }
+            .header("webhook-timestamp", time.as_second())
+            .body(body);
+        Ok(request.send().await?.status())
     }
 
-    async fn settle(&self, webhook: &Stored, message: &Message, failure: Option<String>) -> Result<()> {
-        let time = now();
-        let again = failure.is_some() && time < message.created_at + GIVE_UP_AFTER;
-        if let Some(cause) = failure.as_ref().filter(|_| message.attempts == 1 || !again) {
-            let next = if again { "will be retried" } else { "is given up" };
-            tracing::warn!(
-                tenant = webhook.tenant.slug(),
-                webhook = webhook.name,
-                cause,
-                "a webhook failed and {next}"
-            );
-        }
-        let mut tx = self.db.begin().await?;
-        let sql = "UPDATE webhooks SET last_attempt_at = $2, last_error = $3 WHERE id = $1";
-        query!(sql, webhook.id, time, failure).execute(&mut tx).await?;
-        let outcome = if again {
-            let due_at = time + back_off(message.attempts, fastrand::f64());
-            query!("UPDATE webhook_outbox SET due_at = $2 WHERE id = $1", message.id, due_at)
-        } else {
-            query!("DELETE FROM webhook_outbox WHERE id = $1", message.id)
+    async fn settle(
+        &self,
+        webhook: &Stored,
+        lease: Timestamp,
+        message: &Delivery,
+        answer: Result<StatusCode, String>,
+    ) -> Result<()> {
+        let (time, attempts, gone) = (now(), message.attempts + 1, answer == Ok(StatusCode::GONE));
+        let failure = match answer {
+            Ok(status) if status.is_success() => None,
+            Ok(status) => Some(format!("the endpoint answered {status}")),
+            Err(cause) => Some(cause),
         };
-        outcome.execute(&mut tx).await?;
-        Ok(tx.commit().await?)
+        let mut tx = self.db.begin().await?;
+        let sql = "UPDATE webhooks SET leased_until = 0 WHERE id = $1 AND leased_until = $2";
+        if query!(sql, webhook.id, lease).execute(&mut tx).await? == 0 {
+            // The webhook was deleted, or another sender has taken over.
+            return Ok(());
+        }
+        // An answer from a URL that has been replaced meanwhile says nothing about the new one.
+        let sql = "UPDATE webhooks SET last_attempt_at = $3, last_error = $4, disabled_at = $5
+            WHERE id = $1 AND target = $2";
+        let noted = query!(sql, webhook.id, webhook.target.0, time, failure, gone.then_some(time));
+        let disabled = noted.execute(&mut tx).await? > 0 && gone;
+        let retry_at = time + back_off(attempts, fastrand::f64());
+        let (status, due_at) = match &failure {
+            None => (DeliveryStatus::Delivered, None),
+            Some(_) if disabled || retry_at >= message.give_up_at => (DeliveryStatus::Failed, None),
+            Some(_) => (DeliveryStatus::Pending, Some(retry_at)),
+        };
+        let sql = "UPDATE webhook_deliveries
+            SET status = $2, due_at = $3, attempts = $4, last_attempt_at = $5, last_error = $6 WHERE id = $1";
+        query!(sql, Text(message.id), Text(Keyword(status)), due_at, attempts, time, failure).execute(&mut tx).await?;
+        if disabled {
+            let sql = "UPDATE webhook_deliveries SET status = 'failed', due_at = NULL, last_error = $2
+                WHERE webhook_id = $1 AND due_at IS NOT NULL";
+            query!(sql, webhook.id, failure).execute(&mut tx).await?;
+        }
+        log::trim(&mut tx, webhook).await?;
+        tx.commit().await?;
+        if let Some(cause) = failure.filter(|_| attempts == 1 || due_at.is_none()) {
+            let (tenant, retried) = (webhook.tenant.slug(), due_at.is_some());
+            tracing::warn!(tenant, webhook = webhook.name, cause, retried, disabled, "a webhook failed");
+        }
+        Ok(())
     }
 }
 

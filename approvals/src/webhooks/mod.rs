@@ -1,10 +1,17 @@
 //! Webhooks: a tenant's endpoints, and an outbox that is written together with what it announces.
 
+mod credentials;
 mod delivery;
-mod message;
+mod event;
+mod log;
+mod outbox;
+mod signing;
+mod slack;
+
+use std::collections::BTreeSet;
 
 use cordon_egress::Egress;
-use cordon_migrations::{Db, DbError, Executor, FromRow, Row, Tenant, Tx, query};
+use cordon_migrations::{Db, DbError, Executor, FromRow, Json, Row, Tenant, Tx, query};
 use cordon_protocol::crypto::{Key, Sealed};
 use cordon_protocol::{Timestamp, now};
 use serde::{Deserialize, Serialize};
@@ -13,6 +20,9 @@ use url::Url;
 use utoipa::ToSchema;
 
 use crate::{ApprovalError, Result};
+pub use event::{Event, EventType};
+pub use log::{Delivery, DeliveryStatus};
+use signing::Secrets;
 
 pub const MAX_WEBHOOKS: u32 = 20;
 
@@ -32,14 +42,22 @@ pub enum Format {
     /// Signed as Standard Webhooks specifies.
     #[default]
     Standard,
+    /// A message for people, to an incoming webhook of Slack.
+    Slack,
 }
 
 #[derive(Serialize, ToSchema)]
 pub struct Webhook {
     pub name: String,
-    #[schema(value_type = String)]
-    pub url: Url,
+    /// Null for Slack, where the URL is the secret.
+    #[schema(value_type = Option<String>)]
+    pub url: Option<Url>,
     pub format: Format,
+    /// Null stands for all but the noisy ones.
+    pub events: Option<BTreeSet<EventType>>,
+    /// When the endpoint answered 410. Saving the webhook enables it again.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub disabled_at: Option<Timestamp>,
     #[schema(value_type = String, format = DateTime)]
     pub updated_at: Timestamp,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -52,16 +70,16 @@ pub struct Webhook {
 pub struct SavedWebhook {
     #[serde(flatten)]
     pub webhook: Webhook,
-    /// Verifies the signatures. It stays the same until the webhook is deleted.
+    /// Verifies the signatures. It stays the same until it is rotated.
     pub secret: String,
 }
 
 /// Rests sealed as a whole, because a URL can be a secret too.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Target {
     url: Url,
     format: Format,
-    secret: Key,
+    secrets: Secrets,
 }
 
 struct Stored {
@@ -69,6 +87,8 @@ struct Stored {
     tenant: Tenant,
     name: String,
     target: Sealed,
+    events: Option<BTreeSet<EventType>>,
+    disabled_at: Option<Timestamp>,
     updated_at: Timestamp,
     last_attempt_at: Option<Timestamp>,
     last_error: Option<String>,
@@ -88,6 +108,8 @@ impl FromRow for Stored {
             tenant: Tenant::from_row(row)?,
             name: row.get("name")?,
             target: Sealed(row.get("target")?),
+            events: row.get::<Json<_>>("events")?.0,
+            disabled_at: row.get("disabled_at")?,
             updated_at: row.get("updated_at")?,
             last_attempt_at: row.get("last_attempt_at")?,
             last_error: row.get("last_error")?,
@@ -104,7 +126,7 @@ fn target_context(tenant: &Tenant, name: &str) -> String {
 }
 
 impl Webhooks {
-    /// Messages link to the API at `public_url`.
+    /// Messages link to the API and the console at `public_url`.
     pub fn new(db: Db, egress: Egress, wrapping_key: Key, public_url: Url) -> Webhooks {
         Webhooks { db, egress, wrapping_key, public_url, outbox_grew: Notify::new() }
     }
@@ -117,23 +139,32 @@ impl Webhooks {
         name: &str,
         url: Url,
         format: Format,
+        events: Option<BTreeSet<EventType>>,
     ) -> Result<SavedWebhook> {
         let sql = "SELECT COUNT(*) FROM webhooks WHERE tenant_id = $1";
         let (count,): (u32,) = query!(sql, tenant).fetch_one(&mut *tx).await?;
-        let secret = match find(&mut *tx, tenant, name).await? {
-            Some(stored) => self.open(&stored)?.secret,
-            None if count < MAX_WEBHOOKS => Key::generate()?,
+        let secrets = match find(&mut *tx, tenant, name).await? {
+            Some(stored) => self.open(&stored)?.secrets,
+            None if count < MAX_WEBHOOKS => Secrets::generate()?,
             None => return Err(ApprovalError::TooManyWebhooks),
         };
-        let (target, updated_at) = (Target { url, format, secret }, now());
-        let sealed = self.wrapping_key.seal_json(&target_context(tenant, name), &target)?;
-        let sql = "INSERT INTO webhooks (tenant_id, name, target, updated_at) VALUES ($1, $2, $3, $4)
-            ON CONFLICT (tenant_id, name)
-            DO UPDATE SET target = $3, updated_at = $4, last_attempt_at = NULL, last_error = NULL";
-        query!(sql, tenant, name, sealed.0, updated_at).execute(tx).await?;
-        let (name, url) = (name.into(), target.url);
-        let webhook = Webhook { name, url, format, updated_at, last_attempt_at: None, last_error: None };
-        Ok(SavedWebhook { webhook, secret: format!("whsec_{}", target.secret.expose_base64()) })
+        let target = Target { url, format, secrets };
+        let sql = "INSERT INTO webhooks (tenant_id, name, target, events, updated_at, leased_until)
+            VALUES ($1, $2, $3, $4, $5, 0) ON CONFLICT (tenant_id, name) DO UPDATE
+            SET target = $3, events = $4, updated_at = $5, disabled_at = NULL, last_attempt_at = NULL, last_error = NULL";
+        query!(sql, tenant, name, self.seal(tenant, name, &target)?.0, Json(events), now()).execute(&mut *tx).await?;
+        let stored = query!(select_webhooks!("tenant_id = $1 AND name = $2"), tenant, name).fetch_one(tx).await?;
+        Ok(SavedWebhook { webhook: self.view(stored)?, secret: target.secrets.expose() })
+    }
+
+    /// `tx` holds the tenant's log.
+    pub async fn rotate(&self, tx: &mut Tx, tenant: &Tenant, name: &str) -> Result<Option<SavedWebhook>> {
+        let Some(stored) = find(&mut *tx, tenant, name).await? else { return Ok(None) };
+        let (mut target, updated_at) = (self.open(&stored)?, now());
+        target.secrets.rotate(updated_at)?;
+        let sql = "UPDATE webhooks SET target = $2, updated_at = $3 WHERE id = $1";
+        query!(sql, stored.id, self.seal(tenant, name, &target)?.0, updated_at).execute(tx).await?;
+        Ok(Some(SavedWebhook { webhook: self.view(Stored { updated_at, ..stored })?, secret: target.secrets.expose() }))
     }
 
     pub async fn get(&self, tenant: &Tenant, name: &str) -> Result<Option<Webhook>> {
@@ -147,9 +178,13 @@ impl Webhooks {
         stored.into_iter().map(|stored| self.view(stored)).collect()
     }
 
-    /// Says whether there was one. Its undelivered messages go with it.
+    /// Says whether there was one. Its messages go with it.
     pub async fn delete(&self, tx: &mut Tx, tenant: &Tenant, name: &str) -> Result<bool> {
         Ok(query!("DELETE FROM webhooks WHERE tenant_id = $1 AND name = $2", tenant, name).execute(tx).await? > 0)
+    }
+
+    fn seal(&self, tenant: &Tenant, name: &str, target: &Target) -> Result<Sealed> {
+        Ok(self.wrapping_key.seal_json(&target_context(tenant, name), target)?)
     }
 
     fn open(&self, stored: &Stored) -> Result<Target> {
@@ -158,7 +193,8 @@ impl Webhooks {
 
     fn view(&self, stored: Stored) -> Result<Webhook> {
         let Target { url, format, .. } = self.open(&stored)?;
-        let Stored { name, updated_at, last_attempt_at, last_error, .. } = stored;
-        Ok(Webhook { name, url, format, updated_at, last_attempt_at, last_error })
+        let url = (format != Format::Slack).then_some(url);
+        let Stored { name, events, disabled_at, updated_at, last_attempt_at, last_error, .. } = stored;
+        Ok(Webhook { name, url, format, events, disabled_at, updated_at, last_attempt_at, last_error })
     }
 }

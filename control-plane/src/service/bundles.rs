@@ -90,7 +90,7 @@ impl ControlPlane {
             providers: self.providers_with_keys(tenant, &keys.sealing).await?,
             tool_servers: self.opened_tool_servers(tenant, &keys.sealing).await?,
             suspended_agents: self.suspended_agents(tenant).await?,
-            exemptions: self.exempt_fingerprints(tenant).await?,
+            exemptions: super::exemptions::exempt_fingerprints(&self.db, tenant).await?,
             policies: policies::sources(&self.db, tenant).await?,
             sealing_key: keys.sealing,
             fingerprint_key: keys.fingerprint,

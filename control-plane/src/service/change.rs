@@ -1,5 +1,6 @@
 //! One change to a tenant: its writes, its audit entries and its new revision commit together.
 
+use cordon_approvals::webhooks::Event;
 use cordon_migrations::{Tenant, Tx, query};
 use serde_json::Value;
 
@@ -33,6 +34,10 @@ impl Change {
 
     pub async fn audit(&mut self, action: &str, target: &str, detail: Value) -> Result<()> {
         self.plane.audit(&mut self.tx, &self.tenant, &self.caller, action, target, detail).await
+    }
+
+    pub async fn announce(&mut self, event: Event) -> Result<()> {
+        Ok(self.plane.approvals.webhooks().announce(&mut self.tx, &self.tenant, event).await?)
     }
 
     pub async fn commit(self) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Credentials that an admin has declared to be fakes. They are named by fingerprint, so none is ever sent or stored.
 
-use cordon_migrations::{Tenant, Text, query};
+use cordon_migrations::{Executor, Tenant, Text, query};
 use cordon_protocol::crypto::Fingerprint;
 use cordon_protocol::{Timestamp, now};
 use serde::Serialize;
@@ -60,10 +60,9 @@ impl ControlPlane {
         let rows = query!(sql, access.tenant, paging.after()?, paging.rows()?).fetch_all(&self.db).await?;
         paging.page(rows.into_iter().map(exemption).collect(), |exemption| exemption.fingerprint)
     }
+}
 
-    pub(crate) async fn exempt_fingerprints(&self, tenant: &Tenant) -> Result<Vec<Fingerprint>> {
-        let rows =
-            query!("SELECT fingerprint FROM exemptions WHERE tenant_id = $1", tenant).fetch_all(&self.db).await?;
-        Ok(rows.into_iter().map(|(Text(fingerprint),)| fingerprint).collect())
-    }
+pub(crate) async fn exempt_fingerprints<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant) -> Result<Vec<Fingerprint>> {
+    let rows = query!("SELECT fingerprint FROM exemptions WHERE tenant_id = $1", tenant).fetch_all(on).await?;
+    Ok(rows.into_iter().map(|(Text(fingerprint),)| fingerprint).collect())
 }

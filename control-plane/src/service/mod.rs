@@ -4,6 +4,7 @@ pub mod agents;
 pub mod approvals;
 pub mod exemptions;
 pub mod gateways;
+mod ingest;
 pub mod keys;
 pub mod policies;
 pub mod providers;

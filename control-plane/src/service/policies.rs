@@ -1,5 +1,6 @@
 //! Policies and their immutable versions.
 
+use cordon_approvals::webhooks::Event;
 use cordon_migrations::{DbError, Executor, FromRow, Json, Row, Tenant, query};
 use cordon_policy::{Document, PolicySet, Source};
 use cordon_protocol::{Timestamp, now};
@@ -107,6 +108,7 @@ pub(crate) async fn save_version(
         None => change.audit("policy.put", name, json!({ "version": version })).await?,
         Some(old) => change.audit("policy.rollback", name, json!({ "version": version, "restores": old })).await?,
     }
+    change.announce(Event::policy(name, Some(version), &author)).await?;
     Ok(Policy { name: name.into(), version, author, created_at, document, source })
 }
 
@@ -148,6 +150,7 @@ impl ControlPlane {
         query!(sql, access.tenant, name.as_str()).execute(&mut change.tx).await?;
         compile(&mut change.tx, &access.tenant).await?;
         change.audit("policy.delete", name.as_str(), json!({ "version": current.version })).await?;
+        change.announce(Event::policy(name.as_str(), None, &access.caller.name)).await?;
         change.commit().await
     }
 

@@ -1,6 +1,10 @@
-//! The endpoints that are told about approvals.
+//! The endpoints that are told about events.
 
-use cordon_approvals::webhooks::{Format, SavedWebhook, Webhook};
+use std::collections::BTreeSet;
+
+use cordon_approvals::webhooks::{Delivery, EventType, Format, SavedWebhook, Webhook};
+use cordon_migrations::Tx;
+use cordon_protocol::Id;
 use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
@@ -15,15 +19,20 @@ pub struct WebhookSettings {
     pub url: String,
     #[serde(default)]
     pub format: Format,
+    /// By default, all but the noisy ones.
+    pub events: Option<BTreeSet<EventType>>,
 }
 
 impl ControlPlane {
     pub async fn put_webhook(&self, access: &Admin, name: &Name, settings: WebhookSettings) -> Result<SavedWebhook> {
-        let (url, format) = (self.checked_url("url", &settings.url)?, settings.format);
+        let (url, format, events) = (self.checked_url("url", &settings.url)?, settings.format, settings.events);
+        if events.as_ref().is_some_and(BTreeSet::is_empty) {
+            return Err(Error::invalid("events: expected at least one, or leave it out for the usual ones"));
+        }
         // A path or query can be a secret.
-        let detail = json!({ "origin": url.origin().ascii_serialization(), "format": format });
+        let detail = json!({ "origin": url.origin().ascii_serialization(), "format": format, "events": events });
         let mut tx = self.recorder.begin(&access.tenant).await?;
-        let saved = self.approvals.webhooks().put(&mut tx, &access.tenant, name.as_str(), url, format).await?;
+        let saved = self.approvals.webhooks().put(&mut tx, &access.tenant, name.as_str(), url, format, events).await?;
         self.audit(&mut tx, &access.tenant, &access.caller, "webhook.put", name.as_str(), detail).await?;
         tx.commit().await?;
         Ok(saved)
@@ -36,6 +45,55 @@ impl ControlPlane {
     pub async fn list_webhooks(&self, access: &Admin, paging: &Paging) -> Result<Page<Webhook>> {
         let webhooks = self.approvals.webhooks().list(&access.tenant, &paging.after()?, paging.rows()?).await?;
         paging.page(webhooks, |webhook| webhook.name.clone())
+    }
+
+    pub async fn rotate_webhook_secret(&self, access: &Admin, name: &Name) -> Result<SavedWebhook> {
+        let mut tx = self.recorder.begin(&access.tenant).await?;
+        let saved = self.approvals.webhooks().rotate(&mut tx, &access.tenant, name.as_str()).await?;
+        let saved = saved.ok_or(Error::NotFound("webhook"))?;
+        self.audit(&mut tx, &access.tenant, &access.caller, "webhook.rotate", name.as_str(), json!({})).await?;
+        tx.commit().await?;
+        Ok(saved)
+    }
+
+    pub async fn list_deliveries(&self, access: &Admin, name: &Name, paging: &Paging) -> Result<Page<Delivery>> {
+        let (before, rows) = (paging.position()?, paging.rows()?);
+        let deliveries = self.approvals.webhooks().deliveries(&access.tenant, name.as_str(), before, rows).await?;
+        paging.page(deliveries.ok_or(Error::NotFound("webhook"))?, |delivery| delivery.id)
+    }
+
+    pub async fn ping_webhook(&self, access: &Admin, name: &Name) -> Result<Delivery> {
+        let mut tx = self.begin_sending(access, name).await?;
+        let delivery = self.approvals.webhooks().ping(&mut tx, &access.tenant, name.as_str()).await?;
+        self.commit_sending(tx, access, name, "webhook.ping", delivery.ok_or(Error::NotFound("webhook"))?).await
+    }
+
+    pub async fn redeliver(&self, access: &Admin, name: &Name, id: Id) -> Result<Delivery> {
+        let mut tx = self.begin_sending(access, name).await?;
+        let delivery = self.approvals.webhooks().redeliver(&mut tx, &access.tenant, name.as_str(), id).await?;
+        self.commit_sending(tx, access, name, "webhook.redeliver", delivery.ok_or(Error::NotFound("delivery"))?).await
+    }
+
+    async fn begin_sending(&self, access: &Admin, name: &Name) -> Result<Tx> {
+        if self.get_webhook(access, name).await?.disabled_at.is_some() {
+            return Err(Error::Conflict("the endpoint answered 410; save the webhook again to enable it".into()));
+        }
+        Ok(self.recorder.begin(&access.tenant).await?)
+    }
+
+    async fn commit_sending(
+        &self,
+        mut tx: Tx,
+        access: &Admin,
+        name: &Name,
+        action: &str,
+        delivery: Delivery,
+    ) -> Result<Delivery> {
+        let detail = json!({ "delivery": delivery.id });
+        self.audit(&mut tx, &access.tenant, &access.caller, action, name.as_str(), detail).await?;
+        tx.commit().await?;
+        self.approvals.webhooks().wake();
+        Ok(delivery)
     }
 
     pub async fn delete_webhook(&self, access: &Admin, name: &Name) -> Result<()> {

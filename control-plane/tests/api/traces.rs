@@ -6,20 +6,20 @@ use serde_json::{Value, json};
 
 use crate::harness::{OPERATOR, Reply, Server, column, text};
 
-fn trace(tenant: &str, time: &str, excerpt: &str) -> Value {
+pub fn trace(tenant: &str, time: &str, excerpt: &str) -> Value {
     json!({
         "id": Id::generate(), "tenant": tenant, "time": time, "agent": "bot", "format": "chat", "stream": false,
         "policies": [], "scanned": [], "excerpt": excerpt, "decision": "redacted", "rules": [], "findings": [],
     })
 }
 
-fn frames(records: impl IntoIterator<Item = Record<Value, Value>>) -> Vec<u8> {
+pub fn frames(records: impl IntoIterator<Item = Record<Value, Value>>) -> Vec<u8> {
     let mut bytes = Vec::new();
     records.into_iter().for_each(|record| spool::encode(&record, &mut bytes).unwrap());
     bytes
 }
 
-async fn ship(server: &Server, token: &GatewayToken, frames: Vec<u8>) -> Reply {
+pub async fn ship(server: &Server, token: &GatewayToken, frames: Vec<u8>) -> Reply {
     let position = Position { version: SPOOL_VERSION, spool: Id::generate(), segment: Id::generate(), offset: 0 };
     Reply::to(server.at(Method::POST, link::EVENTS).bearer_auth(token.bearer()).query(&position).body(frames)).await
 }

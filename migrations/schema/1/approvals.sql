@@ -44,22 +44,46 @@ CREATE TABLE webhooks (
     id BIGSERIAL PRIMARY KEY,
     tenant_id BIGINT NOT NULL REFERENCES tenants (id),
     name TEXT NOT NULL,
-    -- The URL, format and signing secret, sealed.
+    -- The URL, format and signing secrets, sealed.
     target BYTEA NOT NULL,
+    -- JSON: a list of event types, or null for the usual ones.
+    events TEXT NOT NULL,
     updated_at BIGINT NOT NULL,
+    disabled_at BIGINT,
+    -- A sender moves this ahead before it sends, so a webhook has one sender at a time.
+    leased_until BIGINT NOT NULL,
     last_attempt_at BIGINT,
     last_error TEXT,
     UNIQUE (tenant_id, name)
 );
 
--- A row stays until its message is delivered or given up.
-CREATE TABLE webhook_outbox (
+-- The outbox while a row has `due_at`, and the delivery log after that.
+CREATE TABLE webhook_deliveries (
     id TEXT PRIMARY KEY,
     webhook_id BIGINT NOT NULL REFERENCES webhooks (id) ON DELETE CASCADE,
+    event TEXT NOT NULL,
+    status TEXT NOT NULL,
     created_at BIGINT NOT NULL,
-    -- A sender moves this ahead before it sends, so a message has one sender at a time.
-    due_at BIGINT NOT NULL,
+    due_at BIGINT,
+    give_up_at BIGINT NOT NULL,
     attempts BIGINT NOT NULL,
-    body TEXT NOT NULL
+    last_attempt_at BIGINT,
+    last_error TEXT,
+    payload TEXT NOT NULL,
+    slack_body TEXT NOT NULL
 );
-CREATE INDEX webhook_outbox_due ON webhook_outbox (webhook_id, due_at);
+CREATE INDEX webhook_deliveries_by_webhook ON webhook_deliveries (webhook_id, id);
+CREATE INDEX webhook_deliveries_due ON webhook_deliveries (webhook_id, due_at, id) WHERE due_at IS NOT NULL;
+
+CREATE TABLE announced_credentials (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (tenant_id, fingerprint)
+);
+
+-- How many credentials a tenant has been told about lately.
+CREATE TABLE credential_windows (
+    tenant_id BIGINT PRIMARY KEY REFERENCES tenants (id),
+    ends_at BIGINT NOT NULL,
+    announced BIGINT NOT NULL
+);

@@ -1,0 +1,123 @@
+//! What webhooks announce. A new kind of event is a variant of [`EventType`] and a function that makes its [`Event`].
+
+use cordon_protocol::Timestamp;
+use cordon_protocol::approval::Status;
+use cordon_recorder::{ApprovalChange, CaughtCredential};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+
+use crate::Approval;
+use crate::store::Keyword;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[schema(as = WebhookEventType)]
+pub enum EventType {
+    #[serde(rename = "approval.requested")]
+    ApprovalRequested,
+    #[serde(rename = "approval.decided")]
+    ApprovalDecided,
+    #[serde(rename = "approval.expired")]
+    ApprovalExpired,
+    #[serde(rename = "approval.unused")]
+    ApprovalUnused,
+    #[serde(rename = "approval.used")]
+    ApprovalUsed,
+    #[serde(rename = "credential.caught")]
+    CredentialCaught,
+    #[serde(rename = "policy.changed")]
+    PolicyChanged,
+    #[serde(rename = "webhook.ping")]
+    Ping,
+}
+
+impl EventType {
+    /// Only a webhook that names it gets it.
+    pub(super) fn is_noisy(self) -> bool {
+        matches!(self, EventType::ApprovalUsed)
+    }
+}
+
+/// Its free text is scrubbed, or a name that an admin chose.
+pub struct Event {
+    pub(super) kind: EventType,
+    /// For programs: a JSON object.
+    pub(super) data: Value,
+    /// For people: a headline, then details.
+    pub(super) lines: Vec<String>,
+    /// The path of what it is about, below the tenant, in both the API and the console.
+    pub(super) path: Option<String>,
+}
+
+impl Event {
+    /// Of the arguments, it holds the summary and nothing else. `approval` is as `change` left it.
+    pub(super) fn approval(approval: &Approval, change: ApprovalChange) -> Option<Event> {
+        let granted = approval.requirements.iter().all(|requirement| approval.meets(requirement));
+        let (kind, headline) = match change {
+            ApprovalChange::Requested => (EventType::ApprovalRequested, "Approval needed"),
+            ApprovalChange::Endorsed => return None,
+            ApprovalChange::Approved => (EventType::ApprovalDecided, "Approved"),
+            ApprovalChange::Rejected => (EventType::ApprovalDecided, "Rejected"),
+            ApprovalChange::Expired if approval.status == Status::Used => return None,
+            ApprovalChange::Expired if granted => (EventType::ApprovalUnused, "Approved, but never used"),
+            ApprovalChange::Expired => (EventType::ApprovalExpired, "Expired without a decision"),
+            ApprovalChange::Released | ApprovalChange::Executed => (EventType::ApprovalUsed, "Approval used"),
+        };
+        let (terms, votes) = (approval.requirements.iter(), approval.votes.iter());
+        let rules: Vec<_> = terms.clone().map(|terms| terms.rule.as_str()).collect();
+        let mut lines = vec![
+            format!("{headline}: {}", approval.summary.as_str()),
+            format!("Agent: {}", approval.agent),
+            format!("Rules: {}", rules.join(", ")),
+        ];
+        lines.extend(approval.injected.then(|| "The conversation held text that was flagged as injection.".into()));
+        lines.extend(votes.clone().map(|vote| format!("{}: {}", vote.approver, Keyword(vote.decision))));
+        let data = json!({
+            "id": approval.id,
+            "digest": approval.digest,
+            "status": approval.status,
+            "agent": approval.agent,
+            "place": approval.place,
+            "subject": approval.subject,
+            "rule": rules.first(),
+            "rules": Value::from_iter(terms.map(|terms| json!({ "policy": terms.policy, "rule": terms.rule }))),
+            "summary": approval.summary,
+            "injected": approval.injected,
+            "trace": approval.trace,
+            "votes": Value::from_iter(votes.map(|vote| json!({ "approver": vote.approver, "decision": vote.decision }))),
+            "expires_at": approval.expires_at,
+        });
+        Some(Event { kind, data, lines, path: Some(format!("approvals/{}", approval.id)) })
+    }
+
+    pub(super) fn credential(caught: &CaughtCredential, muted_until: Option<Timestamp>) -> Event {
+        let CaughtCredential { trace, agent, kind, fingerprint, leg, .. } = caught;
+        let mut lines = vec![format!("A credential was caught: {kind}"), format!("Agent: {agent}")];
+        lines.extend(muted_until.map(|time| format!("No more are announced until {time:.0}. The traces show all.")));
+        let data = json!({
+            "kind": kind,
+            "fingerprint": fingerprint,
+            "agent": agent,
+            "leg": leg,
+            "trace": trace,
+            "muted_until": muted_until,
+        });
+        Event { kind: EventType::CredentialCaught, data, lines, path: Some(format!("traces/{trace}")) }
+    }
+
+    /// `version` is now in force. A deleted policy has none.
+    pub fn policy(name: &str, version: Option<u32>, actor: &str) -> Event {
+        let headline = match version {
+            Some(version) => format!("{actor} saved version {version} of the policy {name}"),
+            None => format!("{actor} deleted the policy {name}"),
+        };
+        let data = json!({ "name": name, "version": version, "deleted": version.is_none(), "actor": actor });
+        let path = version.map(|_| format!("policies/{name}"));
+        Event { kind: EventType::PolicyChanged, data, lines: vec![headline], path }
+    }
+
+    pub(super) fn ping(webhook: &str) -> Event {
+        let lines = vec![format!("This is a test of the webhook {webhook}")];
+        Event { kind: EventType::Ping, data: json!({ "webhook": webhook }), lines, path: None }
+    }
+}

@@ -1,0 +1,74 @@
+//! Putting events into the outbox, in the transaction of what they announce.
+
+use std::time::Duration;
+
+use cordon_migrations::{Json, Tenant, Text, Tx, query, values};
+use cordon_protocol::{Id, now};
+use cordon_recorder::ApprovalChange;
+use serde_json::json;
+
+use super::{Delivery, Event, EventType, Stored, Webhooks, find, log, select_webhooks, slack};
+use crate::store::Keyword;
+use crate::{Approval, Result};
+
+pub(super) const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
+
+pub(super) async fn subscribers(tx: &mut Tx, tenant: &Tenant, kind: EventType) -> Result<Vec<i64>> {
+    let sql = select_webhooks!("tenant_id = $1 AND disabled_at IS NULL");
+    let enabled = query!(sql, tenant).fetch_all::<Stored>(tx).await?;
+    let wants = |webhook: &Stored| webhook.events.as_ref().map_or(!kind.is_noisy(), |events| events.contains(&kind));
+    Ok(enabled.into_iter().filter(wants).map(|webhook| webhook.id).collect())
+}
+
+impl Webhooks {
+    pub async fn announce(&self, tx: &mut Tx, tenant: &Tenant, event: Event) -> Result<()> {
+        let webhooks = subscribers(tx, tenant, event.kind).await?;
+        self.enqueue(tx, tenant, &webhooks, event).await.map(drop)
+    }
+
+    pub(crate) async fn announce_approval(
+        &self,
+        tx: &mut Tx,
+        tenant: &Tenant,
+        approval: &Approval,
+        change: ApprovalChange,
+    ) -> Result<()> {
+        let Some(event) = Event::approval(approval, change) else { return Ok(()) };
+        self.announce(tx, tenant, event).await
+    }
+
+    /// Sends a test message, whichever events the webhook has chosen.
+    pub async fn ping(&self, tx: &mut Tx, tenant: &Tenant, name: &str) -> Result<Option<Delivery>> {
+        let Some(webhook) = find(&mut *tx, tenant, name).await? else { return Ok(None) };
+        let Some(id) = self.enqueue(tx, tenant, &[webhook.id], Event::ping(name)).await?.pop() else { return Ok(None) };
+        log::load(tx, tenant, name, id).await
+    }
+
+    /// Both formats are stored, because a webhook's format can change while its messages wait.
+    pub(super) async fn enqueue(
+        &self,
+        tx: &mut Tx,
+        tenant: &Tenant,
+        webhooks: &[i64],
+        event: Event,
+    ) -> Result<Vec<Id>> {
+        let Event { kind, mut data, lines, path } = event;
+        let (base, slug, time) = (self.public_url.as_str().trim_end_matches('/'), tenant.slug(), now());
+        let console_url = path.as_ref().map(|path| format!("{base}/t/{slug}/{path}"));
+        let slack_body = slack::message(slug, &lines, console_url.as_deref());
+        data["tenant"] = json!(slug);
+        data["url"] = json!(path.map(|path| format!("{base}/api/v1/tenants/{slug}/{path}")));
+        data["console_url"] = json!(console_url);
+        let payload = json!({ "type": kind, "timestamp": time, "data": data });
+
+        let ids: Vec<Id> = webhooks.iter().map(|_| Id::generate()).collect();
+        let (kind, payload, slack_body) = (Text(Keyword(kind)), Json(payload), Json(slack_body));
+        let row = |(id, webhook): (&Id, &i64)| {
+            values![Text(id), webhook, kind, "pending", time, time, time + GIVE_UP_AFTER, 0, payload, slack_body]
+        };
+        let columns = "webhook_deliveries
+            (id, webhook_id, event, status, created_at, due_at, give_up_at, attempts, payload, slack_body)";
+        tx.insert(columns, ids.iter().zip(webhooks).map(row).collect()).await?;
+        Ok(ids)
+    }
+}

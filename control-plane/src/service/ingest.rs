@@ -1,0 +1,29 @@
+//! Taking in a gateway's spool.
+
+use std::collections::{BTreeMap, HashSet};
+
+use cordon_migrations::Tenant;
+use cordon_protocol::spool::Position;
+use cordon_recorder::CaughtCredential;
+
+use super::exemptions::exempt_fingerprints;
+use crate::{ControlPlane, Result};
+
+impl ControlPlane {
+    /// The records, and the webhooks about their credentials, commit together.
+    pub(crate) async fn ingest(&self, position: Position, frames: impl AsRef<[u8]> + Send + 'static) -> Result<()> {
+        let (mut tx, credentials) = self.recorder.begin_ingest(position, frames).await?;
+        // In the order of their slugs, so that two shipments cannot deadlock.
+        let mut by_tenant: BTreeMap<String, Vec<CaughtCredential>> = BTreeMap::new();
+        for credential in credentials {
+            by_tenant.entry(credential.tenant.clone()).or_default().push(credential);
+        }
+        for (slug, mut caught) in by_tenant {
+            let Some(tenant) = Tenant::find(&mut tx, &slug).await? else { continue };
+            let fakes: HashSet<_> = exempt_fingerprints(&mut tx, &tenant).await?.into_iter().collect();
+            caught.retain(|credential| !fakes.contains(&credential.fingerprint));
+            self.approvals.webhooks().announce_credentials(&mut tx, &tenant, &caught).await?;
+        }
+        Ok(tx.commit().await?)
+    }
+}
