@@ -1,5 +1,6 @@
 //! The `cordon` binary: command line, configuration and wiring.
 
+mod api;
 mod commands;
 mod filter;
 mod listener;

@@ -49,6 +49,7 @@ impl Gate {
             approvers: rule.approval.approvers.clone(),
         });
         let (subject, digest) = identify();
+        let subject = subject.visible();
         Some(Gate {
             place,
             digest,

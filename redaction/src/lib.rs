@@ -16,6 +16,7 @@ mod scrub;
 mod stream;
 mod vault;
 mod view;
+mod visible;
 
 pub use canonical::canonical;
 pub use custom::{CustomError, CustomKinds};
@@ -28,3 +29,4 @@ pub use scanner::{Context, Scanner};
 pub use scrub::Scrubbed;
 pub use stream::{HoldBack, Settled};
 pub use vault::{Entry, Lookup, Sighting, Vault, VaultFull};
+pub use visible::visible;

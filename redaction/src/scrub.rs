@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Context, Edit, Scan, Scanner, apply, mask, untangle};
+use crate::{Context, Edit, Scan, Scanner, apply, mask, untangle, visible};
 
 /// Text that a scanner has cleaned. There is no other way to make one, short of reading back a stored one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,6 +44,11 @@ impl Scrubbed {
             self.0.truncate(end);
         }
         self
+    }
+
+    /// See [`visible`].
+    pub fn visible(&self) -> Scrubbed {
+        Scrubbed(visible(&self.0).into_owned())
     }
 
     pub fn join(parts: &[&Scrubbed], separator: &'static str) -> Scrubbed {

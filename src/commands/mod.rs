@@ -1,5 +1,6 @@
 //! One module per command.
 
+mod approvals;
 mod control;
 mod gateway;
 mod redact;
@@ -16,6 +17,8 @@ pub enum Command {
     Control(control::Control),
     /// Run a gateway alone
     Gateway(gateway::Gateway),
+    /// List, read and decide the calls that wait for a person
+    Approvals(approvals::Approvals),
     /// Replace the sensitive values in a log or another file
     Redact(redact::Redact),
     /// Report the sensitive values and the injection score of each text
@@ -28,6 +31,7 @@ impl Command {
             Command::Serve(command) => command.run(),
             Command::Control(command) => command.run(),
             Command::Gateway(command) => command.run(),
+            Command::Approvals(command) => command.run(),
             Command::Redact(command) => command.run(),
             Command::Scan(command) => command.run(),
         }

@@ -3,6 +3,7 @@
 use cordon_approvals::{Approval, ApprovalError, Choice, Vote};
 use cordon_protocol::approval::Status;
 use cordon_protocol::{Id, Scrubbed, now};
+use cordon_redaction::visible;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::{RawValue, to_raw_value};
@@ -86,6 +87,7 @@ impl ControlPlane {
         let text = self.approvals.reveal(&mut tx, tenant, id, &caller.name, &keys.sealing).await?;
         self.audit(&mut tx, tenant, caller, "approval.reveal", &id.to_string(), json!({})).await?;
         tx.commit().await?;
+        let text = text.as_deref().map(visible);
         // Raw, because parsing would round long numbers.
         let arguments = text.map(|text| serde_json::from_str(&text).or_else(|_| to_raw_value(&text))).transpose();
         Ok(Revealed { arguments: arguments.map_err(|fault| Error::Internal(fault.into()))? })

@@ -93,8 +93,8 @@ impl Scope {
             None => Gate::new(&decided.verdict, place, self.vault.is_injected(), || (name.clone(), digest)).map_or(
                 Ruling::Pass,
                 |mut gate| {
-                    let shown = caller.scanner().scrub(canonical(value, &arguments.scrubbed).0);
-                    gate.summary = Scrubbed::join(&[&name, &shown.clone().cut(SUMMARY_CHARS)], " ");
+                    let shown = caller.scanner().scrub(canonical(value, &arguments.scrubbed).0).visible();
+                    gate.summary = Scrubbed::join(&[&gate.subject, &shown.clone().cut(SUMMARY_CHARS)], " ");
                     gate.arguments = Some((shown, real));
                     Ruling::Hold(Box::new(gate))
                 },

@@ -1,0 +1,186 @@
+//! `cordon approvals`
+
+use std::io::{self, IsTerminal};
+
+use anyhow::{Result, ensure};
+use cordon_protocol::Id;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::api::output::{self, aligned, cell, print, table};
+use crate::api::{Api, ApiOptions, KEY_HELP};
+
+#[derive(clap::Args)]
+#[command(after_help = KEY_HELP)]
+pub struct Approvals {
+    #[command(subcommand)]
+    verb: Verb,
+    #[command(flatten)]
+    api: ApiOptions,
+}
+
+#[derive(clap::Subcommand)]
+enum Verb {
+    /// List approvals, newest first
+    List {
+        /// Which ones to list
+        #[arg(long, default_value = "pending")]
+        #[arg(value_parser = ["pending", "approved", "rejected", "expired", "used", "all"])]
+        status: String,
+        /// The most to list [default: all]
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Show an approval with its whole redacted arguments
+    Show {
+        id: Id,
+        /// Add the real values. This is audited
+        #[arg(long)]
+        reveal: bool,
+    },
+    /// Approve a call. Without --digest, it shows the call and asks
+    Approve(Decision),
+    /// Reject a call
+    Reject(Decision),
+}
+
+#[derive(clap::Args)]
+struct Decision {
+    id: Id,
+    /// The digest of the call that you read, from `show` or a webhook
+    #[arg(long)]
+    digest: Option<String>,
+    /// Recorded with the decision, and never passed to the agent
+    #[arg(long, value_name = "TEXT")]
+    comment: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Shown {
+    #[serde(flatten)]
+    approval: Value,
+    /// Raw, because parsing would round long numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    revealed: Option<Box<RawValue>>,
+}
+
+impl Approvals {
+    pub fn run(self) -> Result<()> {
+        let as_json = self.api.json;
+        self.api.run_in_tenant(async |api| {
+            let text = match &self.verb {
+                Verb::List { status, limit } => list(&api, status, *limit, as_json).await?,
+                Verb::Show { id, reveal } => {
+                    let shown = fetch(&api, *id, *reveal).await?;
+                    if as_json { output::json(&shown)? } else { details(&shown) }
+                }
+                Verb::Approve(decision) => outcome(&decision.approve(&api).await?, as_json)?,
+                Verb::Reject(decision) => outcome(&decision.reject(&api).await?, as_json)?,
+            };
+            print(&text)
+        })
+    }
+}
+
+async fn list(api: &Api, status: &str, limit: Option<usize>, as_json: bool) -> Result<String> {
+    let filter = (status != "all").then_some(("status", status));
+    let items = api.list(&["approvals"], filter.as_slice(), limit).await?;
+    if as_json {
+        return output::json(&items);
+    }
+    Ok(table(["id", "status", "agent", "waiting", "injected", "expires_at", "summary"], &items))
+}
+
+async fn fetch(api: &Api, id: Id, reveal: bool) -> Result<Shown> {
+    #[derive(Deserialize)]
+    struct Revealed {
+        arguments: Option<Box<RawValue>>,
+    }
+    let id = id.to_string();
+    let mut shown = Shown { approval: api.get(&["approvals", &id]).await?, revealed: None };
+    if reveal {
+        shown.revealed = api.post::<Revealed>(&["approvals", &id, "reveal"], &json!({})).await?.arguments;
+    }
+    Ok(shown)
+}
+
+fn details(Shown { approval, revealed }: &Shown) -> String {
+    let mut rows = Vec::new();
+    let mut add = |label: &str, text: String| rows.push([label.to_owned(), text]);
+    let subject = if approval["place"] == "request" { "Model" } else { "Tool" };
+    for (label, field) in [
+        ("Approval", "id"),
+        ("Status", "status"),
+        ("Agent", "agent"),
+        ("Still waiting", "waiting"),
+        ("Injection flagged", "injected"),
+        ("Raised", "created_at"),
+        ("Expires", "expires_at"),
+        ("Trace", "trace"),
+        ("Digest", "digest"),
+        (subject, "subject"),
+        ("Arguments", "arguments"),
+    ] {
+        add(label, cell(&approval[field]));
+    }
+    if let Some(real) = revealed {
+        add("Real arguments", real.to_string());
+    }
+    let each = |field: &str| approval[field].as_array().into_iter().flatten();
+    let remark = |text: &Value| text.as_str().map(|text| format!(": {text}")).unwrap_or_default();
+    for needed in each("requirements") {
+        let [policy, rule, quorum, people] = ["policy", "rule", "quorum", "approvers"].map(|it| cell(&needed[it]));
+        add("Rule", format!("{policy}/{rule}, needs {quorum} of {people}{}", remark(&needed["message"])));
+    }
+    for vote in each("votes") {
+        let [approver, decision, time] = ["approver", "decision", "time"].map(|it| cell(&vote[it]));
+        add("Vote", format!("{decision} by {approver} at {time}{}", remark(&vote["comment"])));
+    }
+    aligned(rows)
+}
+
+fn outcome(approval: &Value, as_json: bool) -> Result<String> {
+    if as_json {
+        return output::json(approval);
+    }
+    let status =
+        if approval["status"] == "pending" { "needs more approvers".into() } else { cell(&approval["status"]) };
+    Ok(aligned([[status, cell(&approval["summary"])]]))
+}
+
+impl Decision {
+    /// The digest is either given, or that of a call which the person has just read and confirmed.
+    async fn approve(&self, api: &Api) -> Result<Value> {
+        if let Some(digest) = &self.digest {
+            return self.send(api, "approve", digest).await;
+        }
+        ensure!(
+            io::stdin().is_terminal() && io::stderr().is_terminal(),
+            "there is no terminal to ask on: read the call with `cordon approvals show {}`, and pass its --digest",
+            self.id
+        );
+        let shown = fetch(api, self.id, false).await?;
+        let status = &shown.approval["status"];
+        ensure!(status == "pending", "the approval is {}", cell(status));
+        eprint!("{}\nApprove this call? [y/N] ", details(&shown));
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        ensure!(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"), "nothing was decided");
+        self.send(api, "approve", &cell(&shown.approval["digest"])).await
+    }
+
+    /// A rejection runs nothing, so it needs no confirmation.
+    async fn reject(&self, api: &Api) -> Result<Value> {
+        let digest = match &self.digest {
+            Some(digest) => digest.clone(),
+            None => cell(&fetch(api, self.id, false).await?.approval["digest"]),
+        };
+        self.send(api, "reject", &digest).await
+    }
+
+    async fn send(&self, api: &Api, decision: &str, digest: &str) -> Result<Value> {
+        let body = json!({ "decision": decision, "digest": digest, "comment": self.comment });
+        api.post(&["approvals", &self.id.to_string(), "decision"], &body).await
+    }
+}
