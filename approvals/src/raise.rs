@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cordon_migrations::{Json, Tenant, Text, Tx, query, values};
-use cordon_protocol::approval::{ApprovalRequest, Requirement, Status, Ticket};
+use cordon_protocol::approval::{ApprovalRequest, QUIET_PERIOD, Requirement, Status, Ticket};
 use cordon_protocol::{Id, Timestamp, now};
 use cordon_recorder::ApprovalChange;
 
@@ -12,8 +12,6 @@ use crate::{Approval, ApprovalError, Approvals, Result};
 
 /// A looping agent cannot put more than this before people.
 pub const MAX_PENDING_PER_AGENT: u32 = 100;
-/// For this long after a call was used or rejected, its retries get that answer and ask nobody again.
-const QUIET_PERIOD: Duration = Duration::from_secs(60);
 const MAX_LIFETIME: Duration = Duration::from_hours(30 * 24);
 
 impl Approvals {

@@ -57,12 +57,17 @@ impl Holds<'_> {
         while ticket.status == Status::Pending && Instant::now() < deadline {
             let timeout_ms = LONG_POLL.min(deadline - Instant::now()).as_millis() as u64 + 1;
             let wait = Wait { tenant: self.agent.tenant.slug.clone(), id: ticket.id, place, timeout_ms };
+            let next_try = deadline.min(Instant::now() + RETRY_PAUSE);
             match self.shared.link.wait(&wait).await {
                 Ok(answer) => (ticket, failing_since) = (answer, None),
                 Err(error) if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE_PATIENCE => {
                     return Err(error.into());
                 }
-                Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
+                Err(_) => {}
+            }
+            // A control plane that is down or stopping answers at once.
+            if ticket.status == Status::Pending {
+                tokio::time::sleep_until(next_try).await;
             }
         }
         Ok(ticket)

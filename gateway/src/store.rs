@@ -105,6 +105,14 @@ impl Store {
         Ok(())
     }
 
+    /// Ends an entry after at most `ttl`.
+    pub async fn shorten(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
+        let Store::Sqlite(pool) = self;
+        let query = sqlx::query("UPDATE entries SET expires_at = min(expires_at, $2) WHERE key = $1");
+        query.bind(key).bind(after(ttl)).execute(pool).await?;
+        Ok(())
+    }
+
     pub async fn delete(&self, key: &str) -> Result<(), StoreError> {
         let Store::Sqlite(pool) = self;
         sqlx::query("DELETE FROM entries WHERE key = $1").bind(key).execute(pool).await?;
@@ -171,6 +179,7 @@ mod tests {
         for key in ["reused", "left"] {
             assert!(store.put(key, &Sealed(vec![1]), None, Duration::ZERO).await.unwrap());
             store.touch(key, HOUR).await.unwrap();
+            store.shorten(key, HOUR).await.unwrap();
             assert_eq!(store.get(key).await.unwrap(), None);
         }
         assert!(store.put("reused", &Sealed(vec![2]), None, HOUR).await.unwrap());

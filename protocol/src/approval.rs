@@ -1,5 +1,7 @@
 //! How a gateway asks for, waits for and spends an approval.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -8,6 +10,8 @@ use crate::{Id, Scrubbed};
 
 /// How much of the arguments a summary shows.
 pub const SUMMARY_CHARS: usize = 160;
+/// For this long after a call was used or rejected, its retries get that answer and ask nobody again.
+pub const QUIET_PERIOD: Duration = Duration::from_secs(60);
 /// The context under which real arguments are sealed, as UTF-8 text, with the tenant's sealing key.
 pub const ARGUMENTS_CONTEXT: &str = "approval arguments";
 

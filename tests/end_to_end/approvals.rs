@@ -12,15 +12,23 @@ use crate::harness::{Received, Stage, StandIn};
 const MESSAGE: &str = "Large refunds need a manager.";
 
 pub async fn gate_refunds(stage: &Stage, hold: &str) {
+    gate_refunds_on(stage, json!({ "hold": hold })).await;
+}
+
+pub async fn gate_refunds_on(stage: &Stage, terms: Value) {
     let rule = json!({
         "id": "big-refunds", "tool": "billing.refund", "when": "args.amount > 100",
-        "action": "approve", "message": MESSAGE, "approval": { "hold": hold },
+        "action": "approve", "message": MESSAGE, "approval": terms,
     });
     stage.tenant.policy("refunds", &json!({ "rules": [rule] }).to_string()).await;
 }
 
 pub fn refund(to: &str, amount: usize) -> Turn {
     says("Refunding.").and_calls("refund", json!({ "to": to, "amount": amount }))
+}
+
+pub fn path(approval: &Value) -> String {
+    format!("/approvals/{}", approval["id"].as_str().unwrap())
 }
 
 /// Checks a delivery as the Standard Webhooks specification says, and gives its data.

@@ -3,6 +3,9 @@
 #![cfg(test)]
 
 mod approvals;
+mod approvals_cli;
+mod approvals_once;
+mod approvals_terms;
 mod bad_input;
 mod cases;
 mod filters;

@@ -1,11 +1,14 @@
 //! Holding a request, or a reply's tool calls, for approval.
 
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use cordon_pipeline::{Clearance, Gate, Permit, Refusal, Request, Review, Ruling, Withheld};
 use cordon_policy::OnTimeout;
-use cordon_protocol::approval::{Place, Spent, Status, Ticket};
+use cordon_protocol::approval::{Place, QUIET_PERIOD, Spent, Status, Ticket};
+use cordon_protocol::crypto::Digest;
 use cordon_protocol::trace::Decision;
 use cordon_redaction::Vault;
 use serde::{Deserialize, Serialize};
@@ -37,7 +40,8 @@ impl Call {
     pub(super) async fn await_permit(&mut self, mut held: Box<Withheld>) -> Result<Result<Permit, String>, Refusal> {
         let since = Instant::now();
         let mut ticket = loop {
-            let ticket = self.hold(&[&held.gate], since).await?[0];
+            let tickets = self.raise(&[&held.gate], &HashMap::new()).await?;
+            let ticket = self.wait(&[&held.gate], tickets, since).await?[0];
             if ticket.status != Status::Approved || !self.follow_policy()? {
                 break ticket;
             }
@@ -77,33 +81,31 @@ impl Call {
     }
 
     async fn await_calls(&mut self, reply: &Bytes, keep: Keep, review: &mut Review) -> Result<(), Refusal> {
-        self.keep_reply(reply, keep, review).await?;
-        let since = Instant::now();
-        let tickets = loop {
-            let tickets = self.hold(&gates(review), since).await?;
+        let key = self.keep_reply(reply, keep, review).await?;
+        let (since, mut closed) = (Instant::now(), HashMap::new());
+        let mut tickets = loop {
+            let gates = gates(review);
+            let tickets = self.raise(&gates, &closed).await?;
+            if let Some(key) = key.as_ref().filter(|_| keep == Keep::AlreadyKept && tickets.iter().any(is_open)) {
+                // This try may have opened an approval that outlasts the first.
+                self.shared.store.touch(key, life(&gates)).await?;
+            }
+            let tickets = self.wait(&gates, tickets, since).await?;
             if !self.follow_policy()? {
                 break tickets;
             }
+            closed.extend(gates.iter().map(|gate| gate.digest).zip(tickets).filter(|(_, ticket)| !is_open(ticket)));
             *review = self.pass.review(reply)?;
         };
-        let held = || gates(review).into_iter().zip(tickets.iter().copied());
-        let is_waiting = |ticket: &Ticket| ticket.status == Status::Pending;
-        let obstacle = held()
-            .find(|(gate, it)| it.status == Status::Used || (is_waiting(it) && gate.on_timeout == OnTimeout::Error));
-        if let Some((gate, ticket)) = obstacle {
-            return Err(holds::refusal(gate, ticket));
-        }
-        let approved: Vec<_> = tickets.iter().filter(|it| it.status == Status::Approved).map(|it| it.id).collect();
-        if !approved.is_empty()
-            && let Spent::Refused(ticket) = self.holds().spend(approved, Place::Reply).await?
-        {
-            let position = tickets.iter().position(|held| held.id == ticket.id).unwrap_or(0);
-            return Err(holds::refusal(gates(review)[position], ticket));
-        }
-        if let Some(key) = self.held_key().filter(|_| !tickets.iter().any(is_waiting)) {
+        let released = self.release(&gates(review), &mut tickets).await;
+        let is_over = released.is_ok() && !tickets.iter().any(is_pending) || !tickets.iter().any(is_open);
+        if let Some(key) = key.filter(|_| is_over) {
+            // A late retry is told what happened, rather than have the model propose the call anew in other words.
+            let was_decided = tickets.iter().any(|ticket| ticket.status != Status::Expired);
             // The approvals are spent, so the agent gets its reply even if this fails. The entry expires anyway.
-            let _ = self.shared.store.delete(&key).await;
+            let _ = self.shared.store.shorten(&key, if was_decided { QUIET_PERIOD } else { Duration::ZERO }).await;
         }
+        released?;
 
         self.recording.outcome.decision = Decision::Allowed;
         let held = review.calls.iter_mut().filter(|call| matches!(call.ruling, Ruling::Hold(_)));
@@ -119,10 +121,38 @@ impl Call {
         Ok(())
     }
 
-    async fn hold(&mut self, gates: &[&Gate], since: Instant) -> Result<Vec<Ticket>, Refusal> {
-        let (shared, agent) = (self.shared.clone(), self.agent.clone());
-        let holds = Holds { shared: &shared, agent: &agent, trace: self.recording.id() };
-        let tickets = holds.raise(gates).await?;
+    /// Spends the approved ones. One that turns out to have closed meanwhile does not stop the others.
+    async fn release(&mut self, gates: &[&Gate], tickets: &mut [Ticket]) -> Result<(), Refusal> {
+        loop {
+            let is_all_closed = !tickets.iter().any(is_open);
+            let obstacle = gates.iter().zip(tickets.iter()).find(|(gate, ticket)| match ticket.status {
+                Status::Pending => gate.on_timeout == OnTimeout::Error,
+                Status::Used => is_all_closed,
+                _ => false,
+            });
+            if let Some((gate, &ticket)) = obstacle {
+                return Err(holds::refusal(gate, ticket));
+            }
+            let approved: Vec<_> = tickets.iter().filter(|it| it.status == Status::Approved).map(|it| it.id).collect();
+            if approved.is_empty() {
+                return Ok(());
+            }
+            match self.holds().spend(approved, Place::Reply).await? {
+                Spent::All => return Ok(()),
+                Spent::Refused(now) => tickets.iter_mut().filter(|it| it.id == now.id).for_each(|it| *it = now),
+            }
+        }
+    }
+
+    /// Nobody is asked again about a call that has `closed` during this hold.
+    async fn raise(&mut self, gates: &[&Gate], closed: &HashMap<Digest, Ticket>) -> Result<Vec<Ticket>, Refusal> {
+        let mut tickets = Vec::new();
+        for &gate in gates {
+            match closed.get(&gate.digest) {
+                Some(&ticket) => tickets.push(ticket),
+                None => tickets.extend(self.holds().raise(&[gate]).await?),
+            }
+        }
         self.recording.outcome.decision = Decision::Pending;
         for ticket in &tickets {
             let approvals = &mut self.recording.outcome.result.approvals;
@@ -131,6 +161,12 @@ impl Call {
                 respond::set_id(&mut self.headers, respond::APPROVAL, ticket.id);
             }
         }
+        Ok(tickets)
+    }
+
+    async fn wait(&mut self, gates: &[&Gate], tickets: Vec<Ticket>, since: Instant) -> Result<Vec<Ticket>, Refusal> {
+        let (shared, agent) = (self.shared.clone(), self.agent.clone());
+        let holds = Holds { shared: &shared, agent: &agent, trace: self.recording.id() };
         self.keeping_alive(holds.wait(gates, tickets, since)).await
     }
 
@@ -163,20 +199,31 @@ impl Call {
         Ok(Some(held.reply.into()))
     }
 
-    async fn keep_reply(&mut self, reply: &Bytes, keep: Keep, review: &Review) -> Result<(), Refusal> {
-        let (Some(key), Some(life)) = (self.held_key(), gates(review).iter().map(|gate| gate.expires).max()) else {
-            return Ok(());
-        };
+    /// Gives the key that this reply is kept under: none if the same call, running beside this one, came first.
+    async fn keep_reply(&mut self, reply: &Bytes, keep: Keep, review: &Review) -> Result<Option<String>, Refusal> {
+        let Some(key) = self.held_key() else { return Ok(None) };
         let whole = match (keep, &self.outlet) {
-            (Keep::AlreadyKept, _) => return Ok(()),
+            (Keep::AlreadyKept, _) => return Ok(Some(key)),
             (Keep::Stream, Some(outlet)) => outlet.stream.whole(),
             _ => reply.clone(),
         };
         let held = HeldReply { reply: String::from_utf8_lossy(&whole).into_owned(), vault: self.pass.vault().clone() };
         let sealed = self.agent.tenant.sealing_key.seal_json(&key, &held).map_err(unsealable)?;
-        self.shared.store.put(&key, &sealed, None, life).await?;
-        Ok(())
+        Ok(self.shared.store.put(&key, &sealed, None, life(&gates(review))).await?.then_some(key))
     }
+}
+
+fn is_pending(ticket: &Ticket) -> bool {
+    ticket.status == Status::Pending
+}
+
+fn is_open(ticket: &Ticket) -> bool {
+    matches!(ticket.status, Status::Pending | Status::Approved)
+}
+
+/// A reply is kept for as long as one of its calls can be approved.
+fn life(gates: &[&Gate]) -> Duration {
+    gates.iter().map(|gate| gate.expires).max().unwrap_or_default()
 }
 
 fn gates(review: &Review) -> Vec<&Gate> {
