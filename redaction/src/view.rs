@@ -30,6 +30,8 @@ pub(crate) struct View<'a> {
 struct Edit {
     view: Range<usize>,
     original: Range<usize>,
+    /// In a run of characters that each fold to one byte: their length. Otherwise 0.
+    stride: usize,
 }
 
 impl<'a> View<'a> {
@@ -70,9 +72,13 @@ impl<'a> View<'a> {
             copied = span.end;
             let start = text.len();
             text.extend(folded.chars());
+            let stride = if folded.len == 1 { span.len() } else { 0 };
             match self.edits.last_mut() {
+                Some(last) if stride > 0 && last.stride == stride && last.original.end == span.start => {
+                    (last.view.end, last.original.end) = (text.len(), span.end);
+                }
                 Some(last) if last.view.start == text.len() => last.original.end = span.end,
-                _ => self.edits.push(Edit { view: start..text.len(), original: span }),
+                _ => self.edits.push(Edit { view: start..text.len(), original: span, stride }),
             }
         }
         if copied > 0 {
@@ -92,7 +98,7 @@ impl<'a> View<'a> {
     /// Where the character at `at` starts in the original, after any dropped marks.
     pub fn original_start(&self, at: usize) -> usize {
         match self.edits[..self.edits.partition_point(|edit| edit.view.start <= at)].last() {
-            Some(edit) if at < edit.view.end => edit.original.start,
+            Some(edit) if at < edit.view.end => edit.original.start + (at - edit.view.start) * edit.stride,
             Some(edit) => edit.original.end + (at - edit.view.end),
             None => at,
         }
@@ -101,7 +107,8 @@ impl<'a> View<'a> {
     /// The original of a span, without the dropped marks on either side.
     pub fn original_span(&self, span: &Range<usize>) -> Range<usize> {
         let end = match self.edits[..self.edits.partition_point(|edit| edit.view.start < span.end)].last() {
-            Some(edit) => edit.original.end + span.end.saturating_sub(edit.view.end),
+            Some(edit) if span.end < edit.view.end => edit.original.end - (edit.view.end - span.end) * edit.stride,
+            Some(edit) => edit.original.end + (span.end - edit.view.end),
             None => span.end,
         };
         self.original_start(span.start)..end
