@@ -17,6 +17,7 @@ use url::Url;
 use wildmatch::WildMatch;
 
 use crate::link::{Link, LinkError, Outage};
+use crate::mcp::Server;
 use crate::spool::Spool;
 
 /// Short, because a change must arrive within a second even just after an outage.
@@ -40,6 +41,14 @@ pub struct Tenant {
     pub slug: String,
     pub sealing_key: Key,
     pub providers: Vec<Upstream>,
+    tool_servers: Vec<Server>,
+}
+
+impl Tenant {
+    pub(crate) fn tool_server(&self, name: &str) -> Result<&Server, Refusal> {
+        let found = self.tool_servers.iter().find(|server| server.name == name);
+        found.ok_or_else(|| Code::UnknownRoute.because("This tenant has no tool server of that name."))
+    }
 }
 
 pub struct Upstream {
@@ -76,6 +85,8 @@ enum UpdateError {
     Policy(String, PolicyError),
     #[error("a provider of tenant {0} has a bad base URL: {1}")]
     BaseUrl(String, url::ParseError),
+    #[error("a tool server of tenant {0} has a bad URL or header")]
+    ToolServer(String),
     #[error("compiling the bundle was interrupted")]
     Interrupted,
 }
@@ -90,7 +101,9 @@ impl CompiledTenant {
         let slug = config.slug;
         let policies = PolicySet::compile(&config.policies).map_err(|e| UpdateError::Policy(slug.clone(), e))?;
         let providers = config.providers.into_iter().map(Upstream::new).collect::<Result<_, _>>();
+        let tool_servers = config.tool_servers.into_iter().map(Server::new).collect::<Option<_>>();
         let tenant = Arc::new(Tenant {
+            tool_servers: tool_servers.ok_or_else(|| UpdateError::ToolServer(slug.clone()))?,
             providers: providers.map_err(|e| UpdateError::BaseUrl(slug.clone(), e))?,
             slug,
             sealing_key: config.sealing_key,

@@ -7,6 +7,7 @@ pub mod store;
 
 mod body;
 mod holds;
+mod mcp;
 mod model;
 mod recording;
 mod respond;
@@ -57,6 +58,8 @@ pub(crate) struct Shared {
     pub store: Store,
     pub link: Link,
     pub vault_locks: VaultLocks,
+    pub tool_sessions: mcp::Sessions,
+    pub cancellations: mcp::Cancellations,
     pub egress: Egress,
 }
 
@@ -74,6 +77,8 @@ impl Gateway {
             store: Store::open(&config.data_dir.join("gateway.db")).await?,
             link: Link::new(&config.control_url, config.token)?,
             vault_locks: VaultLocks::default(),
+            tool_sessions: mcp::Sessions::default(),
+            cancellations: mcp::Cancellations::default(),
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })

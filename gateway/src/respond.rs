@@ -4,7 +4,7 @@ use axum::body::Body;
 use axum::response::Response;
 use cordon_pipeline::{Format, Refusal};
 use cordon_protocol::Id;
-use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
 
 pub(crate) const JSON: HeaderValue = HeaderValue::from_static("application/json");
@@ -24,7 +24,13 @@ pub(crate) fn answer(status: StatusCode, mut headers: HeaderMap, body: impl Into
     response
 }
 
-pub(crate) fn refusal(format: &dyn Format, refusal: &Refusal, trace: Id) -> Response {
+pub(crate) fn mark_as_stream(headers: &mut HeaderMap) {
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));
+    headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+}
+
+pub(crate) fn refusal_headers(refusal: &Refusal) -> HeaderMap {
     let mut headers = HeaderMap::new();
     headers.insert("x-cordon-error", HeaderValue::from_static(refusal.code.name()));
     if !refusal.code.is_retryable() {
@@ -32,6 +38,10 @@ pub(crate) fn refusal(format: &dyn Format, refusal: &Refusal, trace: Id) -> Resp
     }
     headers.extend(refusal.retry_after.map(|wait| (RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into())));
     refusal.approval.into_iter().for_each(|id| set_id(&mut headers, APPROVAL, id));
+    headers
+}
+
+pub(crate) fn refusal(format: &dyn Format, refusal: &Refusal, trace: Id) -> Response {
     let status = StatusCode::from_u16(refusal.code.status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    answer(status, headers, format.error(refusal), trace)
+    answer(status, refusal_headers(refusal), format.error(refusal), trace)
 }

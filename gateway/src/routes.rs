@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use axum::routing::{get, post};
+use axum::routing::{any, get, post};
 use cordon_pipeline::format::{Chat, Messages};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
@@ -13,7 +13,7 @@ use cordon_protocol::bundle::ProviderKind;
 use http::{HeaderMap, StatusCode};
 
 use crate::directory::Agent;
-use crate::{Shared, body, model, respond};
+use crate::{Shared, body, mcp, model, respond};
 
 pub(crate) struct Route {
     path: &'static str,
@@ -38,6 +38,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
     let governed = ROUTES.iter().fold(health, |router, route| {
         router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
     });
+    let governed = governed.route("/mcp/{server}", any(mcp::serve));
     governed.fallback(unknown_route).method_not_allowed_fallback(unknown_route).with_state(shared)
 }
 
@@ -58,7 +59,10 @@ async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> R
     let stranger = authenticate(&shared, request.headers()).err();
     body::discard(request.into_body());
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
-    let help = format!("Cordon does not govern this route, so it refuses it. It serves POST {}.", paths.join(", "));
+    let help = format!(
+        "Cordon does not govern this route, so it refuses it. It serves POST {} and /mcp/{{server}}.",
+        paths.join(", ")
+    );
     respond::refusal(format, &stranger.unwrap_or_else(|| Code::UnknownRoute.because(help)), Id::generate())
 }
 

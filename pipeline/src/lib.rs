@@ -6,6 +6,7 @@
 
 pub mod format;
 pub mod json;
+pub mod tools;
 
 mod caller;
 mod echo;

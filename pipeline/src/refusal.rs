@@ -74,6 +74,11 @@ impl Refusal {
     }
 
     /// `fault` continues the sentence.
+    pub fn bad_answer(fault: impl Display) -> Refusal {
+        Code::UpstreamError.because(format_args!("The tool server's answer {fault}."))
+    }
+
+    /// `fault` continues the sentence.
     pub fn bad_reply(fault: impl Display) -> Refusal {
         Code::UpstreamError.because(format_args!("The provider's reply {fault}."))
     }

@@ -29,6 +29,19 @@ pub enum Boundary {
     /// The tool gateway or the provider would run it. Only the exact spelling matches, so that a grant for the
     /// server `billing` is none for `billing_evil`.
     Execution,
+    /// The tool gateway would fetch a resource or a prompt. Rules match as for `Execution`, but need not grant it.
+    Reading,
+}
+
+/// Whether a rule's tool pattern matches any tool of the server.
+pub(crate) fn reaches_server(pattern: &str, server: &str) -> bool {
+    match pattern.split_once('.') {
+        Some((servers, _)) => WildMatch::new(servers).matches(server),
+        None => pattern
+            .split_inclusive('*')
+            .next()
+            .is_some_and(|start| start.ends_with('*') && WildMatch::new(start).matches(server)),
+    }
 }
 
 /// One way to write a rule's tool pattern.

@@ -7,7 +7,7 @@ use cordon_redaction::KindSet;
 use crate::condition::Condition;
 use crate::ignore::Ignore;
 use crate::names::{Globs, Spelling};
-use crate::{Action, ApprovalTerms, Facts, InjectionTerms};
+use crate::{Action, ApprovalTerms, Boundary, Facts, InjectionTerms};
 
 /// The policy that a rule comes from.
 pub struct Origin {
@@ -63,6 +63,10 @@ impl Rule {
             Some(message) => format!("{name}: {message}"),
             None => name,
         }
+    }
+
+    pub(crate) fn excepts(&self, name: &str, boundary: Boundary) -> bool {
+        matches!(&self.subject, Subject::Tool(tool) if tool.except.iter().any(|it| it.matches(name, boundary)))
     }
 
     pub(crate) fn holds(&self, facts: &Facts<'_>) -> Holds {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cordon_redaction::{Finding, KindSet, Scanner};
 
 use crate::compile::Policy;
-use crate::names::{Globs, Spelling, ToolIndex};
+use crate::names::{Globs, Spelling, ToolIndex, reaches_server};
 use crate::rule::{Holds, Subject};
 use crate::{Action, Author, Boundary, Facts, Origin, Restore, Rule};
 
@@ -185,13 +185,30 @@ impl Rulebook {
         Verdict { fired: fired.collect() }
     }
 
+    /// Whether the tool gateway would run the tool with some arguments. Conditions are left open.
+    pub fn could_grant(&self, tool: &str) -> bool {
+        let candidates = self.tool_index.find(tool, Boundary::Execution).0.into_keys().map(|index| &self.tools[index]);
+        let (denials, grants): (Vec<_>, Vec<_>) = candidates
+            .filter(|rule| rule.is_enforced() && !rule.excepts(tool, Boundary::Execution))
+            .partition(|rule| rule.action == Action::Deny);
+        !grants.is_empty() && denials.iter().all(|rule| rule.when.is_some())
+    }
+
+    /// Whether a rule could grant any tool of the server, which opens its resources and prompts too.
+    pub fn opens_server(&self, server: &str) -> bool {
+        self.tools.iter().filter(|rule| rule.is_enforced() && rule.action != Action::Deny).any(|rule| {
+            matches!(&rule.subject, Subject::Tool(tool) if tool.patterns.iter().any(|it| reaches_server(it, server)))
+                && !rule.excepts(&format!("{server}.*"), Boundary::Execution)
+        })
+    }
+
     pub fn decide_tool<'a>(&'a self, facts: &Facts<'a>, boundary: Boundary) -> ToolVerdict<'a> {
         let (candidates, name) = self.tool_index.find(facts.tool, boundary);
         let (mut verdict, mut granted, mut reveal, mut reveal_granted) = (Verdict::default(), false, None, false);
         for (index, as_in_rule) in candidates {
             let rule = &self.tools[index];
             let Subject::Tool(tool) = &rule.subject else { continue };
-            let is_excepted = tool.except.iter().any(|spelling| spelling.matches(facts.tool, boundary));
+            let is_excepted = rule.excepts(facts.tool, boundary);
             let holds = if is_excepted { Holds::No } else { rule.holds(&Facts { tool: &as_in_rule, ..*facts }) };
             if holds == Holds::No {
                 continue;

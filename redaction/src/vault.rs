@@ -15,6 +15,9 @@ pub struct Vault {
     masked: Vec<String>,
     /// The conversation has held text that was flagged as injection.
     injected: bool,
+    /// The hosts of the URLs in system and user-typed text, in lower case.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<String>,
     #[serde(skip)]
     positions: HashMap<Arc<str>, (usize, usize)>,
     #[serde(skip)]
@@ -60,6 +63,7 @@ pub struct VaultFull;
 impl Vault {
     pub const MAX_VALUES: usize = 500_000;
     pub const MAX_BYTES: usize = 32 << 20;
+    const MAX_HOSTS: usize = 256;
 
     /// The placeholder for a value, issuing the kind's next one if the value is new.
     pub fn tokenize(&mut self, kind: &str, value: &str, sighting: Sighting) -> Result<String, VaultFull> {
@@ -119,6 +123,18 @@ impl Vault {
 
     pub fn has_masked(&self, kind: &str) -> bool {
         self.masked.iter().any(|masked| masked == kind)
+    }
+
+    /// Hosts beyond the limit are not remembered, and so not trusted.
+    pub fn note_host(&mut self, host: &str) {
+        if self.hosts.len() < Self::MAX_HOSTS && !self.has_host(host) {
+            self.hosts.push(host.into());
+            self.changed = true;
+        }
+    }
+
+    pub fn has_host(&self, host: &str) -> bool {
+        self.hosts.iter().any(|known| known == host)
     }
 
     pub fn note_injection(&mut self) {

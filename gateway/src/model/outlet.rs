@@ -9,8 +9,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use cordon_pipeline::{Clearance, Code, Refusal, StreamPass};
 use futures_util::{FutureExt, StreamExt, stream};
-use http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
@@ -79,9 +78,7 @@ impl Call {
                 return true;
             }
             let mut headers = std::mem::take(&mut self.headers);
-            headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/event-stream; charset=utf-8"));
-            headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
-            headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
+            respond::mark_as_stream(&mut headers);
             room.send(Piece::Head(respond::answer(StatusCode::OK, headers, (), self.recording.id()).into()));
             self.recording.outcome.result.status = StatusCode::OK.as_u16();
             outlet.is_open = true;

@@ -24,7 +24,7 @@ pub(super) fn part(member: &Member<'_, '_>) -> Part {
 }
 
 /// For a member that holds base64. Anything else there is text.
-pub(super) fn media(value: Json<'_>) -> Part {
+pub(crate) fn media(value: Json<'_>) -> Part {
     if starts_as_base64(value.inner()) { Part::Opaque("media") } else { Part::Structure }
 }
 

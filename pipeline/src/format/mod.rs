@@ -11,6 +11,7 @@ use cordon_protocol::trace::Usage;
 use cordon_redaction::Edit;
 
 pub use self::chat::Chat;
+pub(crate) use self::common::media;
 pub use self::messages::Messages;
 use crate::json::Json;
 use crate::layout::{Layout, Part};

@@ -65,6 +65,8 @@ struct Arguments {
 pub(crate) struct Judged {
     pub call: ReviewedCall,
     pub edits: Vec<Edit>,
+    /// The edits that make the arguments fit for a record.
+    pub scrubbed: Vec<Edit>,
     pub placeholders: u32,
 }
 
@@ -100,9 +102,15 @@ impl Scope {
                 },
             ),
         };
-        let restores = boundary == Boundary::Execution || caller.rulebook.restore() == Restore::Agent;
+        let restores =
+            (boundary != Boundary::Proposed && decided.granted) || caller.rulebook.restore() == Restore::Agent;
         let edits = if restores { arguments.real } else { arguments.masked };
-        Ok(Judged { call: ReviewedCall { name, digest, ruling }, edits, placeholders: arguments.placeholders })
+        Ok(Judged {
+            call: ReviewedCall { name, digest, ruling },
+            edits,
+            scrubbed: arguments.scrubbed,
+            placeholders: arguments.placeholders,
+        })
     }
 
     fn read_arguments(

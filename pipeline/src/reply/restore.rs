@@ -115,7 +115,10 @@ impl Scope {
             _ => host.to_ascii_lowercase(),
         };
         let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-        is_loopback || self.caller.rulebook.trusts(&host) || self.trust.person_named(&host)
+        is_loopback
+            || self.caller.rulebook.trusts(&host)
+            || self.vault.has_host(&host)
+            || self.trust.person_named(&host)
     }
 }
 

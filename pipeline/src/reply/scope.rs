@@ -6,7 +6,10 @@ use bytes::Bytes;
 use cordon_policy::{Author, DataRules, Facts};
 use cordon_redaction::{Kind, Vault};
 
+use super::links::links;
 use super::trust::Trust;
+use crate::layout::Slot;
+use crate::request::Reader;
 use crate::{Caller, Format};
 
 pub(crate) struct Scope {
@@ -14,14 +17,15 @@ pub(crate) struct Scope {
     pub model: String,
     pub vault: Vault,
     pub data_rules: DataRules,
+    pub reader: Reader,
     pub(super) trust: Trust,
     counts: Vec<(String, u32)>,
 }
 
 impl Scope {
     pub fn new(caller: Arc<Caller>, model: &str, vault: Vault) -> Scope {
-        let (data_rules, trust, counts) = Default::default();
-        Scope { caller, model: model.into(), vault, data_rules, trust, counts }
+        let (data_rules, reader, trust, counts) = Default::default();
+        Scope { caller, model: model.into(), vault, data_rules, reader, trust, counts }
     }
 
     /// Takes in the kind of each value in the request, on which conditions can depend.
@@ -50,6 +54,15 @@ impl Scope {
             findings,
             injected: self.vault.is_injected(),
             ..Facts::default()
+        }
+    }
+
+    /// The tool gateway sees no request, so the vault tells it which hosts a person named.
+    pub fn remember_hosts(&mut self, slots: &[Slot<'_>]) {
+        for text in slots.iter().filter(|slot| slot.author.is_person()).map(|slot| slot.value.text()) {
+            for host in links(&text).into_iter().filter_map(|link| link.host) {
+                self.vault.note_host(&text[host].trim_matches(['[', ']', '.']).to_ascii_lowercase());
+            }
         }
     }
 

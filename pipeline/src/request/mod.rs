@@ -15,7 +15,8 @@ use cordon_protocol::trace::{Leg, Trace, Unscanned};
 use cordon_redaction::{Edit, Vault, apply, untangle};
 
 use self::excerpt::excerpt;
-use self::redact::redact;
+pub(crate) use self::redact::{Reader, redact};
+pub(crate) use self::sightings::kinds_in;
 pub(crate) use self::survey::Survey;
 use crate::format::{Format, Outline};
 use crate::json::{Document, Json, Paths, Shape};
@@ -55,7 +56,7 @@ pub enum Clearance {
 }
 
 /// What an upstream call needs. Only a decision makes one.
-pub struct Permit(Bytes);
+pub struct Permit(pub(crate) Bytes);
 
 /// A permit that waits for an approval.
 pub struct Withheld {
@@ -70,6 +71,13 @@ impl Permit {
         self.0.clone()
     }
 
+    pub(crate) fn release(&self, spent: Spent) -> Result<Permit, Ticket> {
+        match spent {
+            Spent::All => Ok(Permit(self.body())),
+            Spent::Refused(ticket) => Err(ticket),
+        }
+    }
+
     /// The request without the reasoning that the provider's error says no longer fits the redacted history.
     pub fn without_stale_reasoning(&self, format: &dyn Format, error: &[u8]) -> Option<Permit> {
         let (request, error) = (Document::from_bytes(&self.0).ok()?, Document::from_bytes(error).ok()?);
@@ -80,10 +88,7 @@ impl Permit {
 
 impl Withheld {
     pub fn release(&self, spent: Spent) -> Result<Permit, Ticket> {
-        match spent {
-            Spent::All => Ok(Permit(self.permit.body())),
-            Spent::Refused(ticket) => Err(ticket),
-        }
+        self.permit.release(spent)
     }
 }
 
@@ -116,14 +121,12 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     let gate = decide(&scope, &outline, &mut notes, digest);
     (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
     trace.injections = notes.injections;
-    let refusal = redaction.blocked.or_else(|| {
-        let lacks_vault = caller.rulebook.restore() == Restore::Execution && conversation.is_none();
-        let help =
-            "Policy says `restore: execution`, so each call has to name its conversation in x-cordon-conversation.";
-        lacks_vault.then(|| Code::PolicyDenied.because(help))
-    });
+    let refusal = redaction.blocked.or_else(|| check_conversation(caller, conversation.as_deref()).err());
     let outcome = refusal.map_or(gate, Err).map(|gate| {
         let permit = Permit(outbound.clone());
+        if conversation.is_some() {
+            scope.remember_hosts(&survey.slots);
+        }
         scope.remember_request(*format, body.clone());
         Admitted {
             clearance: match gate {
@@ -135,6 +138,12 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
         }
     });
     Ok(Governed { outbound, outcome })
+}
+
+pub(crate) fn check_conversation(caller: &Caller, conversation: Option<&str>) -> Result<(), Refusal> {
+    let lacks_vault = caller.rulebook.restore() == Restore::Execution && conversation.is_none();
+    let help = "Policy says `restore: execution`, so each call has to name its conversation in x-cordon-conversation.";
+    if lacks_vault { Err(Code::PolicyDenied.because(help)) } else { Ok(()) }
 }
 
 /// Copies nothing if there are no edits. `source` is the body as text.

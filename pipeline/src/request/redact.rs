@@ -21,6 +21,19 @@ pub(crate) struct Redaction {
     pub blocked: Option<Refusal>,
 }
 
+/// Who gets the redacted text next.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Reader {
+    #[default]
+    Model,
+    /// An agent under `restore: execution`, from a tool server.
+    Agent,
+    /// The same with no conversation. Its placeholders would clash with a real vault's, so it gets masks.
+    AgentWithoutVault,
+    /// An agent under `restore: agent`. Values are tokenised later, on their way to the model.
+    TrustedAgent,
+}
+
 impl From<VaultFull> for Refusal {
     fn from(full: VaultFull) -> Refusal {
         Code::RequestTooLarge.because(format_args!("The call was refused: {full}."))
@@ -78,7 +91,8 @@ pub(crate) fn redact(
                         redaction.passed.push(mark.edit(mask(kind)));
                         continue;
                     }
-                    (Action::Tokenize, _) => {
+                    (Action::Tokenize, _) if scope.reader == Reader::TrustedAgent => continue,
+                    (Action::Tokenize, _) if scope.reader != Reader::AgentWithoutVault => {
                         let sighting =
                             Sighting { by_context: finding.by_context, from_person: slot.author.is_person() };
                         scope.vault.tokenize(kind, spelling, sighting)?
@@ -110,7 +124,10 @@ fn disarm(
 ) -> Result<Option<String>, VaultFull> {
     let spelling = placeholder(&mention.kind, mention.number);
     let stays = match scope.caller.rulebook.restore() {
+        _ if matches!(scope.reader, Reader::TrustedAgent | Reader::AgentWithoutVault) => true,
         _ if !tokenized.contains(kind) && !scope.vault.has_kind(&mention.kind) => true,
+        // Only the agent hands placeholders back. A tool server was never given any.
+        _ if scope.reader == Reader::Agent => false,
         Restore::Execution if !matches!(scope.vault.lookup(&mention.kind, mention.number), Lookup::Unknown) => true,
         // The model's own words go back as it wrote them, unless they are a look-alike that was restored.
         _ => author == Author::Assistant && !scope.vault.holds(&spelling),

@@ -81,6 +81,17 @@ pub(crate) fn sightings(
     Ok(marks)
 }
 
+/// The kind of each value and each placeholder in a piece of data.
+pub(crate) fn kinds_in(rulebook: &Rulebook, value: Json<'_>, vault: &Vault) -> Result<Vec<Kind>, Refusal> {
+    let marks = sightings(rulebook, &[Slot { value, key: None, author: Author::Metadata, turn: None }], vault)?;
+    let kinds = marks.iter().filter_map(|mark| match &mark.what.seen {
+        Seen::Value { finding, .. } => Some(finding.kind),
+        Seen::LookAlike(kind, _) => Some(*kind),
+        _ => None,
+    });
+    Ok(kinds.collect())
+}
+
 type See<'a> = &'a mut dyn FnMut(Mark<Seen>);
 
 fn see_values(text: &str, findings: &mut Vec<Finding>, see: See<'_>) {

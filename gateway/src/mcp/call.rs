@@ -1,0 +1,150 @@
+//! One request to a tool server: decide, record, wait for a person, ask, screen.
+
+use std::sync::Arc;
+
+use cordon_pipeline::tools::{Decided, Screened, ServerAnswer, ToolClearance, ToolRequest, decide, screen};
+use cordon_pipeline::{Code, Permit, Refusal};
+use cordon_protocol::approval::{Place, Status};
+use cordon_protocol::crypto::Digest;
+use cordon_protocol::trace::Decision;
+use tokio::time::Instant;
+
+use super::definitions;
+use super::message::{Envelope, Reply};
+use super::upstream::Upstream;
+use crate::directory::Agent;
+use crate::holds::{self, Holds};
+use crate::recording::Recording;
+use crate::vaults::with_vault;
+use crate::{Shared, body};
+
+pub(super) struct Call {
+    pub shared: Arc<Shared>,
+    pub agent: Arc<Agent>,
+    pub request: ToolRequest,
+    pub recording: Recording,
+}
+
+impl Call {
+    /// `name` is what a cancellation would call this request.
+    pub async fn run(mut self, envelope: Envelope, name: Option<Digest>) -> Reply {
+        let (shared, agent, method) = (self.shared.clone(), self.agent.clone(), self.request.method);
+        let ending = tokio::select! {
+            biased;
+            () = shared.cancellations.cancelled(name) => Err(Code::InvalidRequest.because("The call was cancelled.")),
+            ending = self.exchange() => ending,
+            refusal = shared.directory.shut_out(&agent) => Err(refusal),
+        };
+        let reply = match ending {
+            Ok(answer) => envelope.answer(method, &self.request.server, answer),
+            Err(refusal) => envelope.refuse(method, &refusal),
+        };
+        reply.recorded(&mut self.recording)
+    }
+
+    async fn exchange(&mut self) -> Result<ServerAnswer, Refusal> {
+        let clearance = self.decide().await;
+        self.agent.check_active()?;
+        let clearance = clearance?;
+        self.recording.open()?;
+        let permit = match clearance {
+            ToolClearance::Granted(permit) => permit,
+            withheld => Box::pin(self.await_permit(withheld)).await?,
+        };
+        self.recording.outcome.result.provider = Some(self.request.server.clone());
+        // Boxed, so that a call that is only waiting for a person stays small.
+        let answer = Box::pin(self.upstream()?.ask(self.request.method, &permit)).await?;
+        Box::pin(self.screen(answer)).await
+    }
+
+    fn upstream(&self) -> Result<Upstream<'_>, Refusal> {
+        Upstream::of(&self.shared, &self.agent, &self.request.server)
+    }
+
+    async fn decide(&mut self) -> Result<ToolClearance, Refusal> {
+        let (request, trace) = (&self.request, &mut self.recording.trace);
+        let work = |vault| body::work_on(request.params.len(), || decide(request, vault, trace));
+        let Decided { call, placeholders, clearance } =
+            with_vault(&self.shared, &self.agent, request.conversation.as_deref(), work, |_| None).await?;
+        let result = &mut self.recording.outcome.result;
+        (result.calls, result.placeholders) = (call.into_iter().collect(), placeholders);
+        clearance
+    }
+
+    async fn await_permit(&mut self, mut clearance: ToolClearance) -> Result<Permit, Refusal> {
+        let (since, shared) = (Instant::now(), self.shared.clone());
+        let permit = loop {
+            let held = match clearance {
+                ToolClearance::Granted(permit) => break permit,
+                ToolClearance::Withheld(held) => held,
+            };
+            let (agent, gates) = (self.agent.clone(), [&*held.gate]);
+            let holds = Holds { shared: &shared, agent: &agent, trace: self.recording.id() };
+            let tickets = holds.raise(&gates).await?;
+            self.settle(Decision::Pending);
+            let approvals = &mut self.recording.outcome.result.approvals;
+            approvals.extend(tickets.iter().map(|ticket| ticket.id));
+            approvals.dedup();
+            let ticket = holds.wait(&gates, tickets, since).await?[0];
+            let refused = if ticket.status == Status::Approved {
+                // A server that cannot be greeted does not cost the approval.
+                Box::pin(self.upstream()?.session()).await?;
+                if let Some(again) = self.follow_policy().await? {
+                    clearance = again;
+                    continue;
+                }
+                match held.release(holds.spend(vec![ticket.id], Place::Execution).await?) {
+                    Ok(permit) => break permit,
+                    Err(refused) => refused,
+                }
+            } else {
+                ticket
+            };
+            let refusal = holds::refusal(&held.gate, refused);
+            self.settle(refusal.code.decision());
+            return Err(refusal);
+        };
+        self.settle(Decision::Allowed);
+        Ok(permit)
+    }
+
+    fn settle(&mut self, decision: Decision) {
+        let outcome = &mut self.recording.outcome;
+        outcome.decision = decision;
+        outcome.result.calls.iter_mut().for_each(|call| call.decision = decision);
+    }
+
+    /// Decides the call again if another policy is in force by now.
+    async fn follow_policy(&mut self) -> Result<Option<ToolClearance>, Refusal> {
+        let current = self.shared.directory.refresh(&self.agent)?;
+        if Arc::ptr_eq(&current, &self.agent) {
+            return Ok(None);
+        }
+        (self.request.caller, self.agent) = (current.caller.clone(), current);
+        let mut recorded = std::mem::take(&mut self.recording.trace.rules);
+        let clearance = self.decide().await;
+        let Recording { trace, outcome, .. } = &mut self.recording;
+        for hit in std::mem::take(&mut trace.rules) {
+            if !recorded.iter().any(|it| (&it.policy, it.version, &it.rule) == (&hit.policy, hit.version, &hit.rule)) {
+                recorded.push(hit.clone());
+                outcome.rules.push(hit);
+            }
+        }
+        trace.rules = recorded;
+        clearance.map(Some)
+    }
+
+    async fn screen(&mut self, answer: ServerAnswer) -> Result<ServerAnswer, Refusal> {
+        let (shared, request, outcome) = (&self.shared, &self.request, &mut self.recording.outcome);
+        let (ServerAnswer::Result(json) | ServerAnswer::Error(json)) = &answer;
+        let work = |vault| body::work_on(json.len(), || screen(request, &answer, vault));
+        let conversation = request.conversation.as_deref();
+        let screened =
+            with_vault(shared, &self.agent, conversation, work, |it: &mut Screened| Some(&mut it.vault)).await?;
+        if !screened.definitions.is_empty() {
+            let changes = definitions::changes(shared, &self.agent.tenant, &request.server, &screened.definitions);
+            outcome.result.notes.extend(changes.await?);
+        }
+        screened.conclude(outcome)
+    }
+}

@@ -1,0 +1,208 @@
+//! JSON-RPC as the agent speaks it, in either era.
+
+use bytes::Bytes;
+use cordon_pipeline::json::{Document, Draft, Json, Shape, quote};
+use cordon_pipeline::tools::{Method, ServerAnswer};
+use cordon_pipeline::{Code, Refusal};
+use http::{HeaderMap, StatusCode};
+use serde_json::json;
+
+use super::headers::{self, METHOD, NAME, VERSION};
+
+/// The era without a handshake, in which each request names its version.
+pub(super) const STATELESS: &str = "2026-07-28";
+/// Newest first.
+pub(super) const HANDSHAKES: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+
+const PARSE_ERROR: i32 = -32700;
+const INVALID_REQUEST: i32 = -32600;
+pub(super) const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
+const HEADER_MISMATCH: i32 = -32020;
+const UNSUPPORTED_VERSION: i32 = -32022;
+/// Outside the range that JSON-RPC and MCP reserve.
+const REFUSED: i32 = -31000;
+const MAX_ID_LEN: usize = 1024;
+
+pub(super) enum Incoming {
+    Request(Envelope, Method, Bytes),
+    Ping(Envelope),
+    /// A notification or a response. Neither goes any further.
+    Notice {
+        cancels: Option<String>,
+    },
+    Refused(Reply),
+}
+
+/// What is needed to answer a request.
+pub(super) struct Envelope {
+    /// As JSON, like the token.
+    pub id: String,
+    pub progress_token: Option<String>,
+    is_stateless: bool,
+    /// The version that an `initialize` is answered with.
+    handshake: &'static str,
+}
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    pub json: String,
+    pub refusal: Option<Refusal>,
+}
+
+impl Incoming {
+    pub fn read(headers: &HeaderMap, body: &Bytes) -> Incoming {
+        let mut envelope = Envelope::default();
+        let document = match Document::from_bytes(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)) {
+            Ok(document) => document,
+            Err(fault) => return envelope.malformed(PARSE_ERROR, &format!("The request {fault}.")),
+        };
+        let root = document.root();
+        let (name, params) = (root.get("method").text(), root.get("params"));
+        if !root.get("jsonrpc").is("2.0") {
+            return envelope.malformed(INVALID_REQUEST, "The request is not a single JSON-RPC 2.0 message.");
+        } else if root.get("id").shape() == Shape::Absent || root.get("result").is_set() || root.get("error").is_set() {
+            let cancels = identifier(params.get("requestId")).filter(|_| name == "notifications/cancelled");
+            return Incoming::Notice { cancels };
+        }
+        let Some(id) = identifier(root.get("id")) else {
+            return envelope.malformed(INVALID_REQUEST, "The request's `id` is not a short string or a number.");
+        };
+        let stated = params.get("_meta").get(VERSION_KEY);
+        let header = |name| headers.get(name).map(|value| headers::decode(value).unwrap_or_default());
+        let version = if stated.is_set() { Some(stated.text().into_owned()) } else { header(VERSION) };
+        let asked = HANDSHAKES.into_iter().find(|known| params.get("protocolVersion").is(known));
+        envelope = Envelope {
+            id,
+            progress_token: identifier(params.get("_meta").get("progressToken")),
+            is_stateless: name != "initialize" && (name == "server/discover" || version.as_deref() == Some(STATELESS)),
+            handshake: asked.unwrap_or(HANDSHAKES[0]),
+        };
+        let is_unknown = |version: &String| version != STATELESS && !HANDSHAKES.contains(&version.as_str());
+        if let Some(version) = version.clone().filter(|version| name != "initialize" && is_unknown(version)) {
+            let data = json!({ "supported": versions(), "requested": version });
+            let refusal = Code::InvalidRequest.because("Cordon does not speak this version of MCP.");
+            return Incoming::Refused(envelope.error(StatusCode::BAD_REQUEST, UNSUPPORTED_VERSION, &refusal, data));
+        }
+        let method = Method::named(&name);
+        let target = method.and_then(Method::target).map(|key| params.get(key).text());
+        let mirrors = [(VERSION, version.as_deref()), (METHOD, Some(&*name)), (NAME, target.as_deref())];
+        if mirrors.into_iter().any(|(name, value)| header(name).zip(value).is_some_and(|(said, is)| said != is)) {
+            return envelope.malformed(HEADER_MISMATCH, "An Mcp- header does not match the request's body.");
+        }
+        match (method, params.shape()) {
+            (None, _) if name == "ping" => Incoming::Ping(envelope),
+            (None, _) => {
+                let status = if envelope.is_stateless { StatusCode::NOT_FOUND } else { StatusCode::OK };
+                let refusal = Code::UnknownRoute.because("Cordon does not govern this method, so it refuses it.");
+                Incoming::Refused(envelope.error(status, METHOD_NOT_FOUND, &refusal, details(&refusal)))
+            }
+            (Some(method), Shape::Object) => {
+                Incoming::Request(envelope, method, body.slice_ref(params.raw().as_bytes()))
+            }
+            (Some(method), Shape::Absent | Shape::Null) => Incoming::Request(envelope, method, "{}".into()),
+            (Some(_), _) => envelope.malformed(INVALID_PARAMS, "The request's `params` are not an object."),
+        }
+    }
+}
+
+fn identifier(value: Json<'_>) -> Option<String> {
+    (matches!(value.shape(), Shape::String | Shape::Number) && value.raw().len() <= MAX_ID_LEN)
+        .then(|| value.raw().into())
+}
+
+fn versions() -> Vec<&'static str> {
+    [STATELESS].into_iter().chain(HANDSHAKES).collect()
+}
+
+/// A stream's headers are gone by the time of a refusal, so the body repeats them.
+fn details(refusal: &Refusal) -> serde_json::Value {
+    let mut details = json!({ "cordon/error": refusal.code.name() });
+    refusal.approval.into_iter().for_each(|id| details["cordon/approval"] = json!(id));
+    details
+}
+
+pub(super) fn implementation(name: &str) -> serde_json::Value {
+    json!({ "name": name, "version": env!("CARGO_PKG_VERSION") })
+}
+
+pub(super) fn rpc() -> Draft {
+    Draft::default().with_text("jsonrpc", "2.0")
+}
+
+pub(super) fn progress(token: &str, step: u64) -> String {
+    let params = Draft::default().with("progressToken", token).with("progress", step);
+    let params = params.with_text("message", "Waiting for an approval or for the tool.");
+    rpc().with_text("method", "notifications/progress").with("params", params).to_string()
+}
+
+impl Default for Envelope {
+    fn default() -> Envelope {
+        Envelope { id: "null".into(), progress_token: None, is_stateless: false, handshake: HANDSHAKES[0] }
+    }
+}
+
+impl Envelope {
+    pub fn pong(&self) -> Reply {
+        self.result(Draft::default())
+    }
+
+    /// A screened answer in the agent's era, whichever the server's was.
+    pub fn answer(&self, method: Method, server: &str, answer: ServerAnswer) -> Reply {
+        let result = match answer {
+            ServerAnswer::Result(json) => Document::parse(&json).map(|it| Draft::of(it.root())).unwrap_or_default(),
+            ServerAnswer::Error(json) => return self.reply(StatusCode::OK, "error", json),
+        };
+        let mut result = result.without("resultType").without("ttlMs").without("cacheScope");
+        if method == Method::Initialize {
+            result = result.with_text("protocolVersion", self.handshake).with("serverInfo", implementation(server));
+        } else if method == Method::Discover {
+            result.set("supportedVersions", json!(versions()));
+            result.set("_meta", json!({ "io.modelcontextprotocol/serverInfo": implementation(server) }));
+        }
+        if self.is_stateless && !matches!(method, Method::CallTool | Method::GetPrompt) {
+            // The answer depends on the agent, its conversation and a policy that can change at any time.
+            result = result.with("ttlMs", 0).with_text("cacheScope", "private");
+        }
+        self.result(result)
+    }
+
+    /// A refused tool call is a result, which the model can read.
+    pub fn refuse(&self, method: Method, refusal: &Refusal) -> Reply {
+        if method != Method::CallTool {
+            let code = if refusal.code == Code::InvalidRequest { INVALID_PARAMS } else { REFUSED };
+            return self.error(StatusCode::OK, code, refusal, details(refusal));
+        }
+        let content = json!([{ "type": "text", "text": format!("[Cordon] {}", refusal.message) }]);
+        let result = Draft::default().with("content", content).with("isError", true).with("_meta", details(refusal));
+        Reply { refusal: Some(refusal.clone()), ..self.result(result) }
+    }
+
+    /// For a request that was not read.
+    pub fn turn_away(&self, refusal: &Refusal) -> Reply {
+        let status = StatusCode::from_u16(refusal.code.status()).unwrap_or(StatusCode::BAD_REQUEST);
+        self.error(status, REFUSED, refusal, details(refusal))
+    }
+
+    fn malformed(&self, code: i32, message: &str) -> Incoming {
+        let refusal = Code::InvalidRequest.because(message);
+        Incoming::Refused(self.error(StatusCode::BAD_REQUEST, code, &refusal, details(&refusal)))
+    }
+
+    fn error(&self, status: StatusCode, code: i32, refusal: &Refusal, data: serde_json::Value) -> Reply {
+        let error = json!({ "code": code, "message": refusal.message, "data": data });
+        Reply { refusal: Some(refusal.clone()), ..self.reply(status, "error", error) }
+    }
+
+    fn result(&self, mut result: Draft) -> Reply {
+        if self.is_stateless {
+            result.set("resultType", quote("complete"));
+        }
+        self.reply(StatusCode::OK, "result", result)
+    }
+
+    fn reply(&self, status: StatusCode, key: &str, json: impl ToString) -> Reply {
+        Reply { status, json: rpc().with("id", &self.id).with(key, json).to_string(), refusal: None }
+    }
+}

@@ -1,0 +1,166 @@
+//! The tool gateway. Cordon is the agent's MCP server and the real server's client, so their protocol eras need not match.
+
+mod call;
+mod cancel;
+mod definitions;
+mod headers;
+mod message;
+mod server;
+mod sessions;
+mod upstream;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Path, Request, State};
+use axum::response::{IntoResponse, Response};
+use cordon_pipeline::tools::{Method, ToolRequest};
+use cordon_pipeline::{Code, Refusal};
+use cordon_protocol::Id;
+use http::header::{ACCEPT, ALLOW, ORIGIN, WWW_AUTHENTICATE};
+use http::request::Parts;
+use http::{HeaderMap, HeaderValue, StatusCode};
+use tokio::time::timeout;
+use url::{Host, Url};
+
+use self::call::Call;
+pub(crate) use self::cancel::Cancellations;
+use self::headers::SESSION;
+use self::message::{Envelope, Incoming, Reply};
+pub use self::server::Server;
+pub(crate) use self::sessions::Sessions;
+use crate::directory::Agent;
+use crate::recording::Recording;
+use crate::routes::authenticate;
+use crate::vaults::conversation;
+use crate::{Shared, body, respond};
+
+const KEEP_ALIVE: Duration = Duration::from_secs(10);
+/// A client that asked for progress hears sooner that its call is waiting.
+const FIRST_PROGRESS: Duration = Duration::from_secs(1);
+
+pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<String>, request: Request) -> Response {
+    let (parts, body) = request.into_parts();
+    let agent = match admit(&shared, &server, &parts) {
+        Ok(agent) => agent,
+        Err(reply) => {
+            body::discard(body);
+            return reply.into_response(Id::generate());
+        }
+    };
+    let incoming = match body::read_request(&parts.headers, body).await {
+        Ok(body) => body::work_on(body.len(), || Incoming::read(&parts.headers, &body)),
+        Err(refusal) => Incoming::Refused(Envelope::default().turn_away(&refusal)),
+    };
+    let name_of = |id: &str| cancel::name(&agent, &parts.headers, id);
+    let record = || Recording::begin(&shared.spool, &agent, "mcp", &parts);
+    let (envelope, method, params) = match incoming {
+        Incoming::Request(envelope, method, params) => (envelope, method, params),
+        Incoming::Ping(envelope) => return envelope.pong().into_response(Id::generate()),
+        Incoming::Notice { cancels } => {
+            cancels.and_then(|id| name_of(&id)).into_iter().for_each(|name| shared.cancellations.cancel(&name));
+            return StatusCode::ACCEPTED.into_response();
+        }
+        Incoming::Refused(reply) => {
+            let mut recording = record();
+            recording.trace.tool = Some(agent.caller.label(server));
+            return reply.recorded(&mut recording).into_response(recording.id());
+        }
+    };
+    let mut recording = record();
+    let conversation = match conversation(&parts.headers) {
+        Ok(conversation) => conversation,
+        Err(refusal) => {
+            return envelope.refuse(method, &refusal).recorded(&mut recording).into_response(recording.id());
+        }
+    };
+    let (trace, name, progress) = (recording.id(), name_of(&envelope.id), envelope.progress_token.clone());
+    let request = ToolRequest { caller: agent.caller.clone(), server, conversation, method, params };
+    let work = Box::pin(Call { shared, agent, request, recording }.run(envelope, name));
+    let mut response = deliver(work, &parts.headers, progress, trace).await;
+    if method == Method::Initialize {
+        // It holds no state. It only tells one client's request ids from another's.
+        respond::set_id(response.headers_mut(), SESSION, Id::generate());
+    }
+    response
+}
+
+/// What can be refused before the body is read.
+fn admit(shared: &Shared, server: &str, request: &Parts) -> Result<Arc<Agent>, Box<Reply>> {
+    let turn_away = |refusal: Refusal| Box::new(Envelope::default().turn_away(&refusal));
+    if !request.headers.get_all(ORIGIN).iter().all(is_local_origin) {
+        let mut reply = turn_away(Code::PolicyDenied.because("The tool gateway takes no calls from this Origin."));
+        reply.status = StatusCode::FORBIDDEN;
+        return Err(reply);
+    }
+    let agent = authenticate(shared, &request.headers).map_err(turn_away)?;
+    agent.tenant.tool_server(server).map_err(turn_away)?;
+    if request.method != http::Method::POST {
+        let mut reply = turn_away(Code::UnknownRoute.because("The tool gateway takes only POST."));
+        reply.status = StatusCode::METHOD_NOT_ALLOWED;
+        return Err(reply);
+    }
+    Ok(agent)
+}
+
+fn is_local_origin(origin: &HeaderValue) -> bool {
+    let url = origin.to_str().ok().and_then(|origin| Url::parse(origin).ok());
+    url.as_ref().and_then(Url::host).is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    })
+}
+
+/// A quick answer is plain JSON. A slow one becomes a stream that is kept alive, and the call ends if the agent leaves.
+async fn deliver(
+    mut work: impl Future<Output = Reply> + Unpin + Send + 'static,
+    request: &HeaderMap,
+    progress_token: Option<String>,
+    trace: Id,
+) -> Response {
+    let mut accepted = request.get_all(ACCEPT).iter().filter_map(|kinds| kinds.to_str().ok());
+    if !accepted.any(|kinds| kinds.contains("text/event-stream")) {
+        return work.await.into_response(trace);
+    }
+    if let Ok(reply) = timeout(if progress_token.is_some() { FIRST_PROGRESS } else { KEEP_ALIVE }, &mut work).await {
+        return reply.into_response(trace);
+    }
+    // In JSON a raw line break is only ever white space.
+    let event = |json: String| format!("event: message\ndata: {}\n\n", json.replace(['\n', '\r'], ""));
+    let events = async_stream::stream! {
+        for step in 1.. {
+            yield Ok::<_, Infallible>(match &progress_token {
+                Some(token) => event(message::progress(token, step)),
+                None => ": keep-alive\n\n".into(),
+            });
+            if let Ok(reply) = timeout(KEEP_ALIVE, &mut work).await {
+                yield Ok(event(reply.json));
+                break;
+            }
+        }
+    };
+    let mut headers = HeaderMap::new();
+    respond::mark_as_stream(&mut headers);
+    respond::answer(StatusCode::OK, headers, Body::from_stream(events), trace)
+}
+
+impl Reply {
+    fn recorded(self, recording: &mut Recording) -> Reply {
+        self.refusal.iter().for_each(|refusal| recording.refused(refusal));
+        recording.answered(self.status.as_u16());
+        self
+    }
+
+    fn into_response(self, trace: Id) -> Response {
+        let mut headers = self.refusal.as_ref().map(respond::refusal_headers).unwrap_or_default();
+        match self.status {
+            StatusCode::UNAUTHORIZED => headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
+            StatusCode::METHOD_NOT_ALLOWED => headers.insert(ALLOW, HeaderValue::from_static("POST")),
+            _ => None,
+        };
+        respond::answer(self.status, headers, self.json, trace)
+    }
+}

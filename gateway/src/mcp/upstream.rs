@@ -1,0 +1,243 @@
+//! Cordon as an MCP client. It declares no capabilities, and nothing of the agent's request travels but the permit.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use cordon_egress::EgressError;
+use cordon_pipeline::json::{Document, Draft, Json};
+use cordon_pipeline::tools::{Method, ServerAnswer};
+use cordon_pipeline::{Code, MAX_BODY, Permit, Refusal, SseReader};
+use cordon_protocol::crypto::Digest;
+use foldhash::HashMap;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use http_body_util::BodyExt;
+use serde_json::json;
+
+use super::Server;
+use super::headers::{METHOD, Mirror, NAME, SESSION, VERSION, encode};
+use super::message::{HANDSHAKES, METHOD_NOT_FOUND, STATELESS, VERSION_KEY, implementation, rpc};
+use super::sessions::Session;
+use crate::directory::Agent;
+use crate::{Shared, body, respond};
+
+const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_PAGES: usize = 100;
+
+pub(super) struct Upstream<'a> {
+    shared: &'a Shared,
+    server: &'a Server,
+    key: Digest,
+}
+
+struct Exchange {
+    status: StatusCode,
+    session: Option<HeaderValue>,
+    answer: Option<ServerAnswer>,
+}
+
+impl<'a> Upstream<'a> {
+    pub fn of(shared: &'a Shared, agent: &'a Agent, server: &str) -> Result<Upstream<'a>, Refusal> {
+        let (server, caller) = (agent.tenant.tool_server(server)?, &agent.caller);
+        let key = caller.mac.digest(&[b"session", caller.agent.as_bytes(), server.name.as_bytes(), &server.settings.0]);
+        Ok(Upstream { shared, server, key })
+    }
+
+    pub async fn session(&self) -> Result<Arc<Session>, Refusal> {
+        let slot = self.shared.tool_sessions.slot(self.key);
+        let greet = || Box::pin(async { self.greet().await.map(Arc::new) });
+        self.within(GREETING_TIMEOUT, slot.get_or_try_init(greet)).await.cloned()
+    }
+
+    pub async fn ask(&self, method: Method, permit: &Permit) -> Result<ServerAnswer, Refusal> {
+        let (body, session) = (permit.body(), self.session().await?);
+        if method.is_greeting() {
+            return Ok(ServerAnswer::Result(session.greeting.clone()));
+        }
+        let params = Document::from_bytes(&body).map_err(|_| self.fault("cannot be sent this request"))?;
+        let mut exchange = self.within(ANSWER_TIMEOUT, self.call(&session, method, params.root())).await?;
+        // The server turned the request away unread: its session has ended, or its version or a schema has changed.
+        if exchange.status == StatusCode::BAD_REQUEST
+            || (exchange.status == StatusCode::NOT_FOUND && session.id.is_some())
+        {
+            self.shared.tool_sessions.forget(self.key, &session);
+            let session = self.session().await?;
+            exchange = Box::pin(self.within(ANSWER_TIMEOUT, self.call(&session, method, params.root()))).await?;
+        }
+        exchange.answer.ok_or_else(|| self.fault(format_args!("gave no answer (HTTP {})", exchange.status)))
+    }
+
+    /// Tries the newest era first. Anything but a clear yes means the handshake.
+    async fn greet(&self) -> Result<Session, Refusal> {
+        let session = Session::new(STATELESS);
+        let probe = self.exchange(&session, Method::Discover, Draft::default(), HeaderMap::new()).await;
+        if let Ok(Exchange { answer: Some(ServerAnswer::Result(greeting)), .. }) = probe
+            && read(&greeting, |it| it.get("supportedVersions").items().any(|version| version.is(STATELESS)))
+        {
+            return Ok(session.greeted(greeting, None));
+        }
+        let offer = Draft::default().with_text("protocolVersion", HANDSHAKES[0]).with("capabilities", "{}");
+        let offer = offer.with("clientInfo", implementation("cordon"));
+        let Exchange { status, session: id, answer } =
+            self.exchange(&Session::new(HANDSHAKES[0]), Method::Initialize, offer, HeaderMap::new()).await?;
+        let Some(ServerAnswer::Result(greeting)) = answer else {
+            return Err(self.fault(format_args!("refused to begin an MCP session (HTTP {status})")));
+        };
+        let version = read(&greeting, |it| HANDSHAKES.into_iter().find(|known| it.get("protocolVersion").is(known)));
+        let version = version.ok_or_else(|| self.fault("speaks no version of MCP that Cordon does"))?;
+        let session = Session::new(version).greeted(greeting, id);
+        self.tell(&session, rpc().with_text("method", "notifications/initialized")).await?;
+        Ok(session)
+    }
+
+    async fn call(&self, session: &Session, method: Method, params: Json<'_>) -> Result<Exchange, Refusal> {
+        let mut headers = HeaderMap::new();
+        if let Some(target) = method.target().filter(|_| session.is_stateless()).map(|key| params.get(key).text()) {
+            headers.extend(encode(&target).map(|name| (NAME, name)));
+            if method == Method::CallTool {
+                let mirrors = session.mirrors.get_or_try_init(|| Box::pin(self.mirrors(session))).await?;
+                let mirrors = mirrors.get(&*target).into_iter().flatten();
+                headers.extend(mirrors.filter_map(|mirror| mirror.of(params.get("arguments"))));
+            }
+        }
+        self.exchange(session, method, Draft::of(params), headers).await
+    }
+
+    async fn mirrors(&self, session: &Session) -> Result<HashMap<String, Vec<Mirror>>, Refusal> {
+        let (mut mirrors, mut params) = (HashMap::default(), Draft::default());
+        for _ in 0..MAX_PAGES {
+            let listed = self.exchange(session, Method::ListTools, params, HeaderMap::new()).await?;
+            let Some(ServerAnswer::Result(page)) = listed.answer else { break };
+            let cursor = read(&page, |page| {
+                let tools = page.get("tools").items();
+                let all = tools.map(|it| (it.get("name").text().into_owned(), Mirror::all_in(it.get("inputSchema"))));
+                mirrors.extend(all.filter(|(_, mirrors)| !mirrors.is_empty()));
+                Some(page.get("nextCursor")).filter(|cursor| cursor.is_set()).map(|cursor| cursor.raw().to_owned())
+            });
+            let Some(cursor) = cursor else { break };
+            params = Draft::default().with("cursor", cursor);
+        }
+        Ok(mirrors)
+    }
+
+    async fn exchange(
+        &self,
+        session: &Session,
+        method: Method,
+        mut params: Draft,
+        mut headers: HeaderMap,
+    ) -> Result<Exchange, Refusal> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        if session.is_stateless() {
+            headers.insert(METHOD, HeaderValue::from_static(method.name()));
+            let meta = json!({
+                VERSION_KEY: STATELESS,
+                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientInfo": implementation("cordon"),
+            });
+            params.set("_meta", meta);
+        }
+        if method != Method::Initialize {
+            headers.insert(VERSION, HeaderValue::from_static(session.version));
+        }
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let request = rpc().with("id", id).with_text("method", method.name()).with("params", params);
+        let (head, mut body) = self.post(session, headers, request).await?.into_parts();
+        let answer = if head.headers.get(CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"))
+        {
+            self.read_stream(session, body, id).await?
+        } else {
+            let whole = body::read(&mut body).await.map_err(|error| self.broken(error))?;
+            let whole =
+                whole.ok_or_else(|| Refusal::bad_answer(format_args!("is larger than {} MiB", MAX_BODY >> 20)))?;
+            let message = Document::from_bytes(&whole).ok();
+            message.map(|message| self.answer_in(message.root(), id)).transpose()?.flatten()
+        };
+        Ok(Exchange { status: head.status, session: head.headers.get(SESSION).cloned(), answer })
+    }
+
+    /// Notifications are dropped, and the server's own requests are declined.
+    async fn read_stream(
+        &self,
+        session: &Session,
+        mut body: reqwest::Body,
+        id: u64,
+    ) -> Result<Option<ServerAnswer>, Refusal> {
+        let (mut reader, mut answer, mut owed) = (SseReader::default(), None, Vec::new());
+        while answer.is_none() {
+            let Some(frame) = body.frame().await.transpose().map_err(|error| self.broken(error))? else { break };
+            reader.feed(frame.data_ref().map_or(&[], |data| data), |event| {
+                let message = Document::from_bytes(event.data).map_err(Refusal::bad_answer)?;
+                let message = message.root();
+                if message.get("method").is_set() && message.get("id").is_set() {
+                    let reply = rpc().with("id", message.get("id").raw());
+                    owed.push(match message.get("method").is("ping") {
+                        true => reply.with("result", "{}"),
+                        false => reply.with("error", json!({ "code": METHOD_NOT_FOUND, "message": "Not supported." })),
+                    });
+                } else if answer.is_none() {
+                    answer = self.answer_in(message, id)?;
+                }
+                Ok(())
+            })?;
+            for reply in owed.drain(..) {
+                Box::pin(self.tell(session, reply)).await?;
+            }
+        }
+        body::discard(body);
+        Ok(answer)
+    }
+
+    fn answer_in(&self, message: Json<'_>, id: u64) -> Result<Option<ServerAnswer>, Refusal> {
+        let (result, error) = (message.get("result"), message.get("error"));
+        if error.get("code").is_set() && error.get("message").is_set() {
+            return Ok(Some(ServerAnswer::Error(self.server.without_secrets(error.raw()))));
+        } else if !result.is_set() || message.get("id").as_u64() != Some(id) {
+            return Ok(None);
+        } else if result.get("resultType").is_set() && !result.get("resultType").is("complete") {
+            return Err(self.fault("asked for more input or made a task, which Cordon does not relay"));
+        }
+        Ok(Some(ServerAnswer::Result(self.server.without_secrets(result.raw()))))
+    }
+
+    /// Sends a message that has no answer.
+    async fn tell(&self, session: &Session, message: Draft) -> Result<(), Refusal> {
+        let headers = HeaderMap::from_iter([(VERSION, HeaderValue::from_static(session.version))]);
+        self.post(session, headers, message).await.map(|response| body::discard(response.into_body()))
+    }
+
+    async fn post(
+        &self,
+        session: &Session,
+        mut headers: HeaderMap,
+        message: Draft,
+    ) -> Result<http::Response<reqwest::Body>, Refusal> {
+        headers.insert(CONTENT_TYPE, respond::JSON);
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        headers.extend(session.id.clone().map(|id| (SESSION, id)));
+        let unreachable = |error: EgressError| self.fault(format_args!("cannot be reached: {error}"));
+        let request = self.shared.egress.request(http::Method::POST, self.server.url.clone()).map_err(unreachable)?;
+        let sent = request.headers(self.server.headers.clone()).headers(headers).body(message.to_string()).send();
+        Ok(sent.await.map_err(|error| unreachable(error.into()))?.into())
+    }
+
+    async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
+        let late = || Refusal { code: Code::UpstreamTimeout, ..self.fault("did not answer in time") };
+        tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+    }
+
+    fn broken(&self, error: reqwest::Error) -> Refusal {
+        self.fault(format_args!("broke off its answer: {}", EgressError::from(error)))
+    }
+
+    fn fault(&self, fault: impl Display) -> Refusal {
+        Code::UpstreamError.because(format_args!("The tool server `{}` {fault}.", self.server.name))
+    }
+}
+
+fn read<T: Default>(json: &str, look: impl FnOnce(Json<'_>) -> T) -> T {
+    Document::parse(json).map(|document| look(document.root())).unwrap_or_default()
+}

@@ -1,0 +1,144 @@
+//! Screening what a server answers, as text that is on its way to a model.
+
+use cordon_protocol::Scrubbed;
+use cordon_protocol::crypto::Digest;
+use cordon_protocol::trace::{Decision, Leg, Outcome};
+use cordon_redaction::Vault;
+
+use super::{Method, ToolRequest};
+use crate::format::media;
+use crate::json::{Document, Draft, Json, Shape, array};
+use crate::layout::{Layout, Member, Part, Walk};
+use crate::notes::Notes;
+use crate::reply::Scope;
+use crate::request::{Reader, redact};
+use crate::{Code, Refusal};
+
+/// The JSON of a response's `result` or `error`.
+pub enum ServerAnswer {
+    Result(String),
+    Error(String),
+}
+
+/// A tool as it was listed.
+pub struct Definition {
+    pub name: Scrubbed,
+    /// Of its description, schemas and all else.
+    pub digest: Digest,
+}
+
+pub struct Screened {
+    pub vault: Vault,
+    pub definitions: Vec<Definition>,
+    answer: Result<ServerAnswer, Refusal>,
+    notes: Notes,
+    unscanned: usize,
+}
+
+impl Screened {
+    /// Gives the answer out, once what it held is on the record.
+    pub fn conclude(mut self, outcome: &mut Outcome) -> Result<ServerAnswer, Refusal> {
+        outcome.decision = outcome.decision.max(self.notes.decision);
+        outcome.rules.append(&mut self.notes.rules);
+        outcome.findings.append(&mut self.notes.findings);
+        outcome.injections.append(&mut self.notes.injections);
+        if self.unscanned > 0 {
+            outcome.result.notes.push(format!("media in the answer passed unscanned: {}", self.unscanned));
+        }
+        self.answer
+    }
+}
+
+struct Mcp;
+
+impl Layout for Mcp {
+    fn part(&self, member: &Member<'_, '_>) -> Part {
+        match (member.under, member.key) {
+            ("", "nextCursor") => Part::Untouched,
+            ("", "structuredContent" | "data") | (_, "_meta") => Part::Data,
+            ("tools" | "prompts", "name") => Part::Identifier,
+            (_, "data") if matches!(member.kind, "image" | "audio") => media(member.value),
+            ("contents" | "resource", "blob") => media(member.value),
+            _ => Part::Structure,
+        }
+    }
+}
+
+pub fn screen(request: &ToolRequest, answer: &ServerAnswer, vault: Vault) -> Result<Screened, Refusal> {
+    let (mut notes, mut definitions) = (Notes::new(Leg::Response), Vec::new());
+    let (json, rebuild): (_, fn(String) -> ServerAnswer) = match answer {
+        ServerAnswer::Result(json) => (json, ServerAnswer::Result),
+        ServerAnswer::Error(json) => {
+            notes.raise(Decision::Error);
+            (json, ServerAnswer::Error)
+        }
+    };
+    let whole = Document::parse(json).map_err(Refusal::bad_answer)?;
+    if whole.root().shape() != Shape::Object {
+        return Err(Refusal::bad_answer("is not a JSON object"));
+    }
+    let narrowed = matches!(answer, ServerAnswer::Result(_)).then(|| narrow(request, whole.root(), &mut definitions));
+    let narrowed = narrowed.flatten();
+    let narrowed = narrowed.as_deref().map(Document::parse).transpose().map_err(Refusal::bad_answer)?;
+    let root = narrowed.as_ref().unwrap_or(&whole).root();
+
+    let mut walk = Walk::new(&Mcp, Leg::Response);
+    walk.visit(Part::Structure, None, root, request.method.author()).map_err(Refusal::bad_answer)?;
+    let mut scope = Scope::new(request.caller.clone(), "", vault);
+    scope.reader = match (request.keeps_placeholders(), &request.conversation) {
+        (false, _) => Reader::TrustedAgent,
+        (true, Some(_)) => Reader::Agent,
+        (true, None) => Reader::AgentWithoutVault,
+    };
+    // As on the way to a model, one bad description does not take the whole list away.
+    let redaction = redact(&mut scope, root, &walk.slots, |_| request.method.target().is_some(), &mut notes)?;
+    let answer = match redaction.blocked {
+        None => Ok(rebuild(root.edited(&redaction.edits))),
+        Some(Refusal { message, .. }) => {
+            Err(Code::PolicyDenied.because(format_args!("The call ran, but its answer is withheld: {message}")))
+        }
+    };
+    Ok(Screened { vault: scope.vault, definitions, answer, notes, unscanned: walk.opaque.len() })
+}
+
+/// A list or a greeting, cut down to what this agent could use through Cordon.
+fn narrow(request: &ToolRequest, result: Json<'_>, definitions: &mut Vec<Definition>) -> Option<String> {
+    let is_open = || request.caller.rulebook.opens_server(&request.server);
+    let emptied = |key| (!is_open()).then(|| Draft::default().with(key, "[]"));
+    let narrowed = match request.method {
+        Method::Initialize | Method::Discover => Some(greeting(result, is_open())),
+        Method::ListTools => Some(Draft::of(result).with("tools", tools(request, result, definitions))),
+        Method::ListResources => emptied("resources"),
+        Method::ListTemplates => emptied("resourceTemplates"),
+        Method::ListPrompts => emptied("prompts"),
+        Method::CallTool | Method::ReadResource | Method::GetPrompt => None,
+    };
+    narrowed.map(|draft| draft.to_string())
+}
+
+fn greeting(result: Json<'_>, is_open: bool) -> Draft {
+    let offered =
+        ["tools", "resources", "prompts"].into_iter().filter(|it| result.get("capabilities").get(it).is_set());
+    let greeting = Draft::default().with("capabilities", offered.fold(Draft::default(), |all, it| all.with(it, "{}")));
+    match result.get("instructions") {
+        instructions if is_open && instructions.shape() == Shape::String => {
+            greeting.with("instructions", instructions.raw())
+        }
+        _ => greeting,
+    }
+}
+
+fn tools(request: &ToolRequest, result: Json<'_>, definitions: &mut Vec<Definition>) -> String {
+    let caller = &request.caller;
+    array(result.get("tools").items().filter_map(|tool| {
+        let name =
+            Some(request.qualified(&tool.get("name").text())).filter(|name| caller.rulebook.could_grant(name))?;
+        let mut canonical = String::new();
+        tool.write_canonical(&mut canonical);
+        let digest = caller.mac.digest(&["definition", &canonical].map(str::as_bytes));
+        definitions.push(Definition { name: caller.label(name), digest });
+        // Clients check results against this schema, and a placeholder need not fit the pattern or type of its value.
+        let tool = Draft::of(tool);
+        Some(if request.keeps_placeholders() { tool.without("outputSchema") } else { tool }.to_string())
+    }))
+}
