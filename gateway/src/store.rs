@@ -113,12 +113,6 @@ impl Store {
         Ok(())
     }
 
-    pub async fn delete(&self, key: &str) -> Result<(), StoreError> {
-        let Store::Sqlite(pool) = self;
-        sqlx::query("DELETE FROM entries WHERE key = $1").bind(key).execute(pool).await?;
-        Ok(())
-    }
-
     pub(crate) async fn keep_swept(&self) {
         let mut outage = Outage::of("removing expired vaults and replies");
         loop {
@@ -168,7 +162,7 @@ mod tests {
 
         let store = Store::open(&path).await.unwrap();
         assert_eq!(store.get("k").await.unwrap(), Some(Stored { value: Sealed(vec![3]), version: version + 1 }));
-        store.delete("k").await.unwrap();
+        store.shorten("k", Duration::ZERO).await.unwrap();
         assert_eq!(store.get("k").await.unwrap(), None);
     }
 
