@@ -11,6 +11,7 @@ use cordon_control_plane::ControlPlane;
 use cordon_egress::{Egress, Guard};
 use cordon_migrations::query;
 use cordon_protocol::crypto::MacKey;
+use cordon_protocol::now;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::net::TcpListener;
@@ -57,6 +58,15 @@ impl Receiver {
 }
 
 impl Desk {
+    /// It has a search index of its own, and the same database.
+    async fn replica(&self, receivers: &[&Receiver]) -> Server {
+        let folder = Arc::new(TempDir::new().unwrap());
+        std::os::unix::fs::symlink(self.folder.path().join("cordon.db"), folder.path().join("cordon.db")).unwrap();
+        let mut settings = config(self.folder.path());
+        (settings.data_dir, settings.egress) = (folder.path().into(), egress_to(receivers));
+        Server::serve(ControlPlane::open(settings).await.unwrap(), folder).await
+    }
+
     async fn deliveries(&self, name: &str) -> Vec<Value> {
         let page = self.get(OPERATOR, &format!("T/webhooks/{name}/deliveries?limit=1000")).await.ok();
         page["items"].as_array().unwrap().clone()
@@ -139,10 +149,6 @@ async fn a_failed_message_comes_again_under_its_id_until_a_day_has_passed() {
 async fn a_stalled_endpoint_has_one_sender_among_replicas_and_delays_no_other() {
     let (mut stalled, mut quick) = (Receiver::start().await, Receiver::start().await);
     let desk = desk_for(&[&stalled, &quick]).await;
-    let (mut settings, folder) = (config(desk.folder.path()), Arc::new(TempDir::new().unwrap()));
-    // The replica has a search index of its own, and the same database.
-    std::os::unix::fs::symlink(desk.folder.path().join("cordon.db"), folder.path().join("cordon.db")).unwrap();
-    (settings.data_dir, settings.egress) = (folder.path().into(), egress_to(&[&stalled, &quick]));
     stalled.register(&desk, "a").await;
     quick.register(&desk, "b").await;
     for call in 0..20 {
@@ -150,7 +156,7 @@ async fn a_stalled_endpoint_has_one_sender_among_replicas_and_delays_no_other() 
         quick.next().await;
     }
     eventually(async || desk.deliveries("b").await.iter().all(|sent| sent["status"] == "delivered")).await;
-    let replica = Server::serve(ControlPlane::open(settings).await.unwrap(), folder).await;
+    let replica = desk.replica(&[&stalled, &quick]).await;
     desk.stop.cancel();
     replica.post(OPERATOR, "T/webhooks/b/ping", "").await.ok();
     quick.next().await;
@@ -210,7 +216,7 @@ async fn the_log_keeps_the_newest_thousand() {
     let old = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1200)
         INSERT INTO webhook_deliveries (id, webhook_id, event, status, created_at, give_up_at, attempts, payload, slack_body)
         SELECT '00' || i, id, 'webhook.ping', 'delivered', $1, $1, 1, '{}', '{}' FROM n, webhooks";
-    query!(old, cordon_protocol::now()).execute(&desk.db).await.unwrap();
+    query!(old, now()).execute(&desk.db).await.unwrap();
     desk.post(OPERATOR, "T/webhooks/ops/ping", "").await.ok();
     receiver.next().await;
     outbox_empties(&desk).await;
@@ -233,4 +239,21 @@ async fn slack_gets_escaped_text_and_a_link_and_its_url_is_never_shown() {
         shown += &desk.get(OPERATOR, path).await.ok().to_string();
     }
     assert!(!shown.contains("private-path"));
+}
+
+#[tokio::test]
+async fn a_message_waits_for_a_day_and_is_kept_for_a_week() {
+    let receiver = Receiver::start().await;
+    let desk = desk_for(&[&receiver]).await;
+    receiver.register(&desk, "ops").await;
+    query!("UPDATE webhooks SET leased_until = $1", now() + Duration::from_hours(1)).execute(&desk.db).await.unwrap();
+    for days in [8, 6, 0] {
+        let id = text(&desk.post(OPERATOR, "T/webhooks/ops/ping", "").await.ok()["id"]);
+        let sql = "UPDATE webhook_deliveries SET give_up_at = give_up_at - $2 * 86400000 WHERE id = $1";
+        query!(sql, id, days).execute(&desk.db).await.unwrap();
+    }
+    let _tidies_at_its_start = desk.replica(&[&receiver]).await;
+    eventually(async || desk.deliveries("ops").await.len() == 2).await;
+    let left = desk.get(OPERATOR, "T/webhooks/ops/deliveries").await.ok();
+    assert_eq!(column(&left, "status"), json!(["pending", "failed"]));
 }
