@@ -187,11 +187,16 @@ impl Rulebook {
 
     /// Whether the tool gateway would run the tool with some arguments. Conditions are left open.
     pub fn could_grant(&self, tool: &str) -> bool {
+        self.rules_naming(tool).any(|rule| rule.action != Action::Deny) && !self.always_denies(tool)
+    }
+
+    pub fn always_denies(&self, tool: &str) -> bool {
+        self.rules_naming(tool).any(|rule| rule.action == Action::Deny && rule.when.is_none())
+    }
+
+    fn rules_naming(&self, tool: &str) -> impl Iterator<Item = &Arc<Rule>> {
         let candidates = self.tool_index.find(tool, Boundary::Execution).0.into_keys().map(|index| &self.tools[index]);
-        let (denials, grants): (Vec<_>, Vec<_>) = candidates
-            .filter(|rule| rule.is_enforced() && !rule.excepts(tool, Boundary::Execution))
-            .partition(|rule| rule.action == Action::Deny);
-        !grants.is_empty() && denials.iter().all(|rule| rule.when.is_some())
+        candidates.filter(move |rule| rule.is_enforced() && !rule.excepts(tool, Boundary::Execution))
     }
 
     /// Whether a rule could grant any tool of the server, which opens its resources and prompts too.

@@ -12,6 +12,8 @@ mod filters;
 mod formats;
 mod harness;
 mod injection;
+mod mcp;
+mod mcp_approvals;
 mod own_kinds;
 mod restoring;
 mod rules;

@@ -16,11 +16,11 @@ pub(super) const HANDSHAKES: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-2
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 
 const PARSE_ERROR: i32 = -32700;
-const INVALID_REQUEST: i32 = -32600;
+pub(super) const INVALID_REQUEST: i32 = -32600;
 pub(super) const METHOD_NOT_FOUND: i32 = -32601;
 const INVALID_PARAMS: i32 = -32602;
-const HEADER_MISMATCH: i32 = -32020;
-const UNSUPPORTED_VERSION: i32 = -32022;
+pub(super) const HEADER_MISMATCH: i32 = -32020;
+pub(super) const UNSUPPORTED_VERSION: i32 = -32022;
 /// Outside the range that JSON-RPC and MCP reserve.
 const REFUSED: i32 = -31000;
 const MAX_ID_LEN: usize = 1024;

@@ -55,7 +55,11 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
         Err(refusal) => Incoming::Refused(Envelope::default().turn_away(&refusal)),
     };
     let name_of = |id: &str| cancel::name(&agent, &parts.headers, id);
-    let record = || Recording::begin(&shared.spool, &agent, "mcp", &parts);
+    let record = || {
+        let mut recording = Recording::begin(&shared.spool, &agent, "mcp", &parts);
+        recording.trace.tool = Some(agent.caller.label(&*server));
+        recording
+    };
     let (envelope, method, params) = match incoming {
         Incoming::Request(envelope, method, params) => (envelope, method, params),
         Incoming::Ping(envelope) => return envelope.pong().into_response(Id::generate()),
@@ -65,7 +69,6 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
         }
         Incoming::Refused(reply) => {
             let mut recording = record();
-            recording.trace.tool = Some(agent.caller.label(server));
             return reply.recorded(&mut recording).into_response(recording.id());
         }
     };

@@ -18,7 +18,10 @@ use serde_json::json;
 
 use super::Server;
 use super::headers::{METHOD, Mirror, NAME, SESSION, VERSION, encode};
-use super::message::{HANDSHAKES, METHOD_NOT_FOUND, STATELESS, VERSION_KEY, implementation, rpc};
+use super::message::{
+    HANDSHAKES, HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, STATELESS, UNSUPPORTED_VERSION, VERSION_KEY,
+    implementation, rpc,
+};
 use super::sessions::Session;
 use crate::directory::Agent;
 use crate::{Shared, body, respond};
@@ -37,6 +40,22 @@ struct Exchange {
     status: StatusCode,
     session: Option<HeaderValue>,
     answer: Option<ServerAnswer>,
+}
+
+impl Exchange {
+    /// Whether the request certainly did not run, because the session has ended or a version or a schema has changed.
+    fn was_turned_away(&self, session: &Session) -> bool {
+        match (self.status, &self.answer) {
+            (StatusCode::NOT_FOUND, _) => session.id.is_some(),
+            // In this era a tool that has begun to run can end in a 400 too.
+            (StatusCode::BAD_REQUEST, Some(ServerAnswer::Error(error))) if session.is_stateless() => {
+                let code = read(error, |error| error.get("code").raw().parse().ok());
+                matches!(code, Some(INVALID_REQUEST | HEADER_MISMATCH | UNSUPPORTED_VERSION))
+            }
+            (StatusCode::BAD_REQUEST, Some(ServerAnswer::Result(_))) => false,
+            (status, _) => status == StatusCode::BAD_REQUEST,
+        }
+    }
 }
 
 impl<'a> Upstream<'a> {
@@ -59,10 +78,7 @@ impl<'a> Upstream<'a> {
         }
         let params = Document::from_bytes(&body).map_err(|_| self.fault("cannot be sent this request"))?;
         let mut exchange = self.within(ANSWER_TIMEOUT, self.call(&session, method, params.root())).await?;
-        // The server turned the request away unread: its session has ended, or its version or a schema has changed.
-        if exchange.status == StatusCode::BAD_REQUEST
-            || (exchange.status == StatusCode::NOT_FOUND && session.id.is_some())
-        {
+        if exchange.was_turned_away(&session) {
             self.shared.tool_sessions.forget(self.key, &session);
             let session = self.session().await?;
             exchange = Box::pin(self.within(ANSWER_TIMEOUT, self.call(&session, method, params.root()))).await?;

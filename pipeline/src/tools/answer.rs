@@ -103,7 +103,8 @@ pub fn screen(request: &ToolRequest, answer: &ServerAnswer, vault: Vault) -> Res
 
 /// A list or a greeting, cut down to what this agent could use through Cordon.
 fn narrow(request: &ToolRequest, result: Json<'_>, definitions: &mut Vec<Definition>) -> Option<String> {
-    let is_open = || request.caller.rulebook.opens_server(&request.server);
+    let (rules, name) = (&request.caller.rulebook, request.qualified(request.method.name()));
+    let is_open = || rules.opens_server(&request.server) && !rules.always_denies(&name);
     let emptied = |key| (!is_open()).then(|| Draft::default().with(key, "[]"));
     let narrowed = match request.method {
         Method::Initialize | Method::Discover => Some(greeting(result, is_open())),

@@ -16,6 +16,7 @@ mod process;
 mod stage;
 mod stand_in;
 mod tenant;
+pub mod tool_server;
 pub mod values;
 pub mod wire;
 
