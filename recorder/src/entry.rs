@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Event, RecorderError};
 
 const ENTRY_VERSION: u32 = 1;
-pub(crate) const LOG_COLUMNS: &str = "log (tenant_id, seq, kind, id, time, fixed, excerpt, fingerprints, notes)";
+pub(crate) const LOG_COLUMNS: &str = "log (tenant_id, seq, kind, id, time, leaf, fixed, excerpt, fingerprints, notes)";
 
 /// An event with whatever of its content has not been erased.
 #[derive(Clone, Debug)]
@@ -30,7 +30,10 @@ pub struct Entry {
 #[derive(Clone, Debug)]
 pub struct StoredEntry {
     pub seq: u64,
-    pub fixed: String,
+    /// The Merkle leaf hash of `fixed`.
+    pub leaf: Digest,
+    /// Retention removes it, and leaves the leaf hash.
+    pub fixed: Option<String>,
     pub excerpt: Option<String>,
     /// One for each finding, in order.
     pub fingerprints: Option<String>,
@@ -84,7 +87,7 @@ fn commit_to(part: Option<&str>) -> Option<Digest> {
 }
 
 /// A row of [`LOG_COLUMNS`].
-pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Value; 9], RecorderError> {
+pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Value; 10], RecorderError> {
     let (id, time, excerpt, notes) = match &mut event {
         Event::Trace(trace) => (trace.id, trace.time, trace.excerpt.take(), None),
         Event::LateOutcome(outcome) => (outcome.id, now(), None, None),
@@ -109,12 +112,16 @@ pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Val
     };
     let kind = event.kind();
     let fixed = Fixed { version: ENTRY_VERSION, tenant: tenant.slug().to_owned(), seq, id, time, event, content };
-    Ok(values![tenant, seq, kind, Text(id), time, serde_json::to_string(&fixed)?, excerpt, fingerprints, notes])
+    let fixed = serde_json::to_string(&fixed)?;
+    let leaf = sha256(&[&[0], fixed.as_bytes()]);
+    Ok(values![tenant, seq, kind, Text(id), time, leaf.0, fixed, excerpt, fingerprints, notes])
 }
 
 impl StoredEntry {
-    pub fn decode(&self) -> Result<Entry, RecorderError> {
-        let Fixed { version, id, time, mut event, .. } = serde_json::from_str(&self.fixed)?;
+    /// `None` once retention has removed the entry.
+    pub fn decode(&self) -> Result<Option<Entry>, RecorderError> {
+        let Some(fixed) = &self.fixed else { return Ok(None) };
+        let Fixed { version, id, time, mut event, .. } = serde_json::from_str(fixed)?;
         if version > ENTRY_VERSION {
             return Err(RecorderError::DamagedEntry);
         }
@@ -129,7 +136,7 @@ impl StoredEntry {
             }
             _ => {}
         }
-        Ok(Entry { seq: self.seq, id, time, event })
+        Ok(Some(Entry { seq: self.seq, id, time, event }))
     }
 }
 
@@ -137,6 +144,7 @@ impl FromRow for StoredEntry {
     fn from_row(row: &Row) -> Result<Self, DbError> {
         Ok(StoredEntry {
             seq: row.get("seq")?,
+            leaf: Hex(row.get("leaf")?),
             fixed: row.get("fixed")?,
             excerpt: row.get("excerpt")?,
             fingerprints: row.get("fingerprints")?,

@@ -68,7 +68,8 @@ impl Recorder {
         let logged = query!("SELECT * FROM log WHERE id = $1 AND tenant_id + 0 = $2 ORDER BY seq", Text(id), tenant);
         let mut found = None;
         for stored in logged.fetch_all::<StoredEntry>(&self.db).await? {
-            match (stored.decode()?.event, &mut found) {
+            let Some(entry) = stored.decode()? else { continue };
+            match (entry.event, &mut found) {
                 (Event::Trace(trace), None) => found = Some(*trace),
                 (Event::LateOutcome(outcome), Some(trace)) => trace.close(*outcome),
                 _ => {}
@@ -84,11 +85,12 @@ impl Recorder {
         before: Option<i64>,
         limit: u32,
     ) -> Result<Vec<AuditEntry>, RecorderError> {
-        let sql = "SELECT * FROM log WHERE tenant_id = $1 AND kind = 'admin' AND seq < $2 ORDER BY seq DESC LIMIT $3";
+        let sql = "SELECT * FROM log WHERE tenant_id = $1 AND kind = 'admin' AND seq < $2 AND fixed IS NOT NULL
+            ORDER BY seq DESC LIMIT $3";
         let stored: Vec<StoredEntry> =
             query!(sql, tenant, before.unwrap_or(i64::MAX), limit).fetch_all(&self.db).await?;
         let audit_entry = |stored: &StoredEntry| match stored.decode()? {
-            Entry { seq, id, time, event: Event::Admin(action) } => Ok(AuditEntry { id, seq, time, action }),
+            Some(Entry { seq, id, time, event: Event::Admin(action) }) => Ok(AuditEntry { id, seq, time, action }),
             _ => Err(RecorderError::DamagedEntry),
         };
         stored.iter().map(audit_entry).collect()

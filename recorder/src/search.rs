@@ -79,7 +79,7 @@ impl Recorder {
         blocking(move || {
             let mut by_place = HashMap::new();
             for entry in stored {
-                if let Event::Trace(trace) = entry.decode()?.event {
+                if let Some(Event::Trace(trace)) = entry.decode()?.map(|entry| entry.event) {
                     by_place.insert(entry.seq, *trace);
                 }
             }

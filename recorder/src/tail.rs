@@ -94,7 +94,7 @@ fn next_seq(progress: &Progress, tenant: i64) -> u64 {
 /// One damaged entry must not stop the indexing of all later ones.
 fn document(tenant: i64, stored: &StoredEntry) -> Option<Document> {
     let seq = stored.seq;
-    match stored.decode().inspect_err(|error| tracing::error!(%error, tenant, seq, "not indexed")).ok()?.event {
+    match stored.decode().inspect_err(|error| tracing::error!(%error, tenant, seq, "not indexed")).ok()??.event {
         Event::Trace(trace) => Some(Document { tenant, seq, trace }),
         _ => None,
     }

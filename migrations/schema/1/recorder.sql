@@ -11,8 +11,11 @@ CREATE TABLE log (
     kind TEXT NOT NULL,
     id TEXT NOT NULL,
     time BIGINT NOT NULL,
-    -- Never changes. It holds the SHA-256 of each of the next three, which are salted and can be erased.
-    fixed TEXT NOT NULL,
+    -- The RFC 9162 leaf hash of `fixed`. It stays when retention removes the entry.
+    leaf BYTEA NOT NULL,
+    -- Never changes, until retention removes it. It holds the SHA-256 of each of the next three, which are salted and
+    -- can be erased.
+    fixed TEXT,
     excerpt TEXT,
     fingerprints TEXT,
     notes TEXT,

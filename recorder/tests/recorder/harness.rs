@@ -75,7 +75,7 @@ impl Store {
 
     pub async fn log(&self) -> Vec<Entry> {
         let stored = self.recorder.entries(&self.acme, 0, u32::MAX).await.unwrap();
-        stored.iter().map(|entry| entry.decode().unwrap()).collect()
+        stored.iter().filter_map(|entry| entry.decode().unwrap()).collect()
     }
 
     pub async fn read(&self, id: Id) -> Trace {

@@ -41,10 +41,11 @@ async fn content_is_committed_to_by_salted_hash_and_can_be_erased() {
 
     let stored = store.recorder.entries(&store.acme, 0, 2).await.unwrap();
     assert_ne!(stored[0].excerpt, stored[1].excerpt);
-    assert!(!stored[0].fixed.contains("quarterly") && !stored[0].fixed.contains(&fingerprint));
+    let fixed = stored[0].fixed.as_ref().unwrap();
+    assert!(!fixed.contains("quarterly") && !fixed.contains(&fingerprint));
     let hash = |part: &Option<String>| sha256(&[part.as_ref().unwrap().as_bytes()]);
     let commitments = json!({ "excerpt": hash(&stored[0].excerpt), "fingerprints": hash(&stored[0].fingerprints) });
-    assert_eq!(serde_json::from_str::<Value>(&stored[0].fixed).unwrap()["content"], commitments);
+    assert_eq!(serde_json::from_str::<Value>(fixed).unwrap()["content"], commitments);
 
     query!("UPDATE log SET excerpt = NULL, fingerprints = NULL").execute(&store.db).await.unwrap();
     (call.excerpt, call.findings[0].fingerprint) = (None, None);
