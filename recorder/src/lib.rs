@@ -4,6 +4,7 @@ mod caught;
 mod entry;
 mod error;
 mod event;
+pub mod evidence;
 mod index;
 mod ingest;
 mod log;

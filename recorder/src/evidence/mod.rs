@@ -1,0 +1,3 @@
+//! Evidence exports.
+
+pub mod report;

@@ -1,0 +1,133 @@
+//! The part of an evidence export that people read: `report.html` and its CSV tables, made in one pass over the log.
+
+mod approvals;
+mod page;
+mod table;
+mod tenures;
+mod traffic;
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+
+use cordon_protocol::Timestamp;
+use serde_json::Value;
+
+use self::approvals::Approvals;
+use self::page::Page;
+use self::table::{Layout, Table, cells};
+use self::tenures::Tenures;
+use self::traffic::Traffic;
+use crate::{Entry, Event};
+
+const ADMIN: Layout = Layout {
+    file: "admin-actions.csv",
+    columns: &["Time (UTC)", "Who", "Action", "Target", "Details", "Record"],
+    printed: 5,
+};
+const GAPS: Layout =
+    Layout { file: "gaps.csv", columns: &["Time (UTC)", "What happened", "Concerns", "Record", "Id"], printed: 4 };
+
+pub struct Heading {
+    pub tenant: String,
+    /// An absent end is open.
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    pub generated_at: Timestamp,
+    pub requested_by: String,
+    pub public_key: String,
+    pub log_size: u64,
+    pub root: String,
+}
+
+pub struct Report {
+    heading: Heading,
+    traffic: Traffic,
+    tenures: Tenures,
+    approvals: Approvals,
+    admin: Table,
+    gaps: Table,
+}
+
+impl Report {
+    pub fn new(heading: Heading) -> io::Result<Report> {
+        Ok(Report {
+            heading,
+            traffic: Traffic::default(),
+            tenures: Tenures::default(),
+            approvals: Approvals::new()?,
+            admin: Table::new(ADMIN)?,
+            gaps: Table::new(GAPS)?,
+        })
+    }
+
+    /// Takes the admin actions that precede the period, in order: they say what stood when it began.
+    pub fn before(&mut self, entry: &Entry) {
+        if let Event::Admin(action) = &entry.event {
+            self.tenures.replay(entry.time, action, false);
+        }
+    }
+
+    /// Takes the entries of the period, in order.
+    pub fn add(&mut self, entry: &Entry) -> io::Result<()> {
+        match &entry.event {
+            Event::Trace(trace) => {
+                self.traffic.add(trace);
+                if trace.incomplete {
+                    self.gap(entry, "A call's end was not recorded", &trace.agent)?;
+                }
+                Ok(())
+            }
+            Event::LateOutcome(outcome) => {
+                self.traffic.add_matches(&outcome.findings, &outcome.rules);
+                self.gap(entry, "A call's end arrived late", &format!("call {}", outcome.id))
+            }
+            Event::Approval(event) => self.approvals.add(entry.time, event),
+            Event::Admin(action) => {
+                self.tenures.replay(entry.time, action, true);
+                let (actor, name, target) = (action.actor.as_str(), action.action.as_str(), action.target.as_str());
+                self.admin.push(cells![entry.time, actor, name, target, in_words(&action.details), entry.seq])
+            }
+            #[allow(unreachable_patterns)]
+            other => self.gap(entry, "Content was erased", other.kind()),
+        }
+    }
+
+    fn gap(&mut self, entry: &Entry, what: &str, concerns: &str) -> io::Result<()> {
+        self.gaps.push(cells![entry.time, what, concerns, entry.seq, entry.id.to_string()])
+    }
+
+    /// Each file's name, and its content in a rewound temporary file.
+    pub fn finish(self) -> io::Result<Vec<(&'static str, File)>> {
+        let mut files = Vec::new();
+        let (approvals, oversight) = self.approvals.finish(&mut files)?;
+        let page = Page {
+            policies: self.tenures.policies(&self.traffic, &mut files)?,
+            roles: self.tenures.roles(&mut files)?,
+            calls: self.traffic.tables(&mut files)?,
+            admin: self.admin.finish(&mut files)?,
+            gaps: self.gaps.finish(&mut files)?,
+            heading: self.heading,
+            traffic: self.traffic,
+            approvals,
+            oversight,
+        };
+        let mut html = tempfile::tempfile()?;
+        html.write_all(page.render().into_string().as_bytes())?;
+        html.rewind()?;
+        files.insert(0, ("report.html", html));
+        Ok(files)
+    }
+}
+
+fn in_words(details: &Value) -> String {
+    match details {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(in_words).collect::<Vec<_>>().join(" "),
+        Value::Object(fields) => {
+            let stated = fields.iter().filter(|(_, value)| !value.is_null());
+            stated.map(|(name, value)| format!("{name}: {}", in_words(value))).collect::<Vec<_>>().join(", ")
+        }
+        Value::Bool(_) | Value::Number(_) => details.to_string(),
+    }
+}

@@ -1,0 +1,96 @@
+//! Which policy versions were in force and who held which role, replayed from admin actions.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use cordon_protocol::Timestamp;
+
+use super::table::{Files, Layout, Preview, cells};
+use super::traffic::Traffic;
+use crate::AdminAction;
+
+const POLICIES: Layout = Layout {
+    file: "policies.csv",
+    columns: &["Policy", "Version", "Mode", "From (UTC)", "Until (UTC)", "Saved by", "Calls", "Ended by"],
+    printed: 7,
+};
+const ROLES: Layout = Layout {
+    file: "roles.csv",
+    columns: &["Holder", "Role", "From (UTC)", "Until (UTC)", "Granted by", "Revoked by", "Key"],
+    printed: 6,
+};
+
+struct Tenure {
+    start: AdminAction,
+    from: Timestamp,
+    until: Option<Timestamp>,
+    ended_by: Option<String>,
+}
+
+impl Tenure {
+    fn detail(&self, name: &str) -> Option<&str> {
+        self.start.details[name].as_str()
+    }
+}
+
+/// By the name of a policy, or the id of a key.
+#[derive(Default)]
+struct Timeline(BTreeMap<String, Vec<Tenure>>);
+
+impl Timeline {
+    fn end(&mut self, time: Timestamp, action: &AdminAction, in_period: bool) {
+        if !in_period {
+            self.0.remove(&action.target);
+        }
+        let last = self.0.get_mut(&action.target).and_then(|tenures| tenures.last_mut());
+        if let Some(tenure) = last.filter(|tenure| tenure.until.is_none()) {
+            (tenure.until, tenure.ended_by) = (Some(time), Some(action.actor.clone()));
+        }
+    }
+
+    fn start(&mut self, time: Timestamp, action: &AdminAction, in_period: bool) {
+        self.end(time, action, in_period);
+        let tenure = Tenure { start: action.clone(), from: time, until: None, ended_by: None };
+        self.0.entry(action.target.clone()).or_default().push(tenure);
+    }
+}
+
+#[derive(Default)]
+pub struct Tenures {
+    policies: Timeline,
+    keys: Timeline,
+}
+
+impl Tenures {
+    pub fn replay(&mut self, time: Timestamp, action: &AdminAction, in_period: bool) {
+        match action.action.as_str() {
+            "policy.put" | "policy.rollback" => self.policies.start(time, action, in_period),
+            "policy.delete" => self.policies.end(time, action, in_period),
+            "key.create" => self.keys.start(time, action, in_period),
+            "key.revoke" => self.keys.end(time, action, in_period),
+            _ => {}
+        }
+    }
+
+    pub fn policies(&self, traffic: &Traffic, files: &mut Files) -> io::Result<Preview> {
+        let rows = self.policies.0.values().flatten().map(|tenure| {
+            let Tenure { start, from, until, ended_by } = tenure;
+            let (name, version) = (start.target.as_str(), start.details["version"].as_u64());
+            let calls = || traffic.policies.get(name)?.get(&u32::try_from(version?).ok()?).copied();
+            let (mode, calls) = (tenure.detail("mode"), calls().unwrap_or(0));
+            cells![name, version, mode, *from, *until, start.actor.as_str(), calls, ended_by.as_deref()]
+        });
+        POLICIES.fill(rows, files)
+    }
+
+    /// People before agents.
+    pub fn roles(&self, files: &mut Files) -> io::Result<Preview> {
+        let mut keys: Vec<_> = self.keys.0.values().flatten().collect();
+        keys.sort_by_key(|key| (key.detail("role") == Some("agent"), key.detail("role"), key.detail("name")));
+        let rows = keys.into_iter().map(|key| {
+            let (name, role, granted_by) = (key.detail("name"), key.detail("role"), key.start.actor.as_str());
+            cells![name, role, key.from, key.until, granted_by, key.ended_by.as_deref(), key.start.target.as_str()]
+        });
+        ROLES.fill(rows, files)
+    }
+}
