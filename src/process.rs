@@ -16,6 +16,8 @@ use url::Url;
 
 use crate::listener::Listener;
 
+const SIGXFSZ: i32 = 25;
+
 #[derive(clap::Args)]
 pub struct ProcessOptions {
     /// Where Cordon keeps its data
@@ -38,7 +40,8 @@ impl ProcessOptions {
         // Libraries stay at warnings: their debug lines could quote a request.
         let filter = EnvFilter::new(format!("{},cordon={}", self.log_level.min(tracing::Level::WARN), self.log_level));
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
-        logs.with_ansi(io::stderr().is_terminal()).init();
+        // The report of a failed log line would panic when standard error lies on a full disk.
+        logs.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }
@@ -47,6 +50,8 @@ impl ProcessOptions {
 
         self.runtime().context("cannot start worker threads")?.block_on(async {
             let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+            // With a handler, a file that reaches its size limit fails the write and does not end the process.
+            let _file_too_large = signal(SignalKind::from_raw(SIGXFSZ))?;
             let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
             let stop = CancellationToken::new();
             let signals = async {

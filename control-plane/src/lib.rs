@@ -22,6 +22,7 @@ use cordon_approvals::webhooks::Webhooks;
 use cordon_egress::Egress;
 use cordon_migrations::{Db, query};
 use cordon_protocol::crypto::Key;
+use cordon_protocol::failed_auth::{Limiter, Surface};
 use cordon_protocol::link::GatewayToken;
 use cordon_recorder::Recorder;
 use secrecy::SecretString;
@@ -64,6 +65,7 @@ pub struct Shared {
     /// Wakes the held bundle polls.
     changes: watch::Sender<()>,
     followers: Followers,
+    failed_auths: parking_lot::Mutex<Limiter>,
     stopping: CancellationToken,
 }
 
@@ -91,6 +93,7 @@ impl ControlPlane {
             installation,
             egress: config.egress,
             changes: watch::Sender::new(()),
+            failed_auths: Limiter::new(Surface::Api).into(),
             followers: Followers::default(),
             stopping: CancellationToken::new(),
         })))
@@ -117,7 +120,11 @@ impl ControlPlane {
 
     /// Does the background work until `stop`, which also ends the long polls.
     pub async fn run(&self, stop: CancellationToken) {
-        tokio::join!(self.recorder.clone().run(stop.clone()), self.approvals.run(stop));
+        tokio::join!(
+            self.summarise_failed_auths(stop.clone()),
+            self.recorder.clone().run(stop.clone()),
+            self.approvals.run(stop)
+        );
         self.stopping.cancel();
     }
 

@@ -51,6 +51,10 @@ impl Paging {
         self.cursor.as_deref().filter(|text| !text.is_empty()).map(|text| decode(text).ok_or_else(refuse)).transpose()
     }
 
+    pub(crate) fn cursor_at(key: impl ToString) -> String {
+        URL_SAFE_NO_PAD.encode(key.to_string())
+    }
+
     /// For lists in rising order of a text key.
     pub(crate) fn after(&self) -> Result<String> {
         Ok(self.position()?.unwrap_or_default())
@@ -61,7 +65,7 @@ impl Paging {
         let limit = self.limit()? as usize;
         let more = items.len() > limit;
         items.truncate(limit);
-        let next_cursor = items.last().filter(|_| more).map(|last| URL_SAFE_NO_PAD.encode(key(last).to_string()));
+        let next_cursor = items.last().filter(|_| more).map(|last| Paging::cursor_at(key(last)));
         Ok(Page { items, next_cursor })
     }
 }

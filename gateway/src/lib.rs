@@ -6,6 +6,7 @@ pub mod spool;
 pub mod store;
 
 mod body;
+mod failed_auth;
 mod holds;
 mod mcp;
 mod model;
@@ -26,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::directory::Directory;
+use crate::failed_auth::FailedAuths;
 use crate::link::{Link, LinkError};
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
@@ -55,6 +57,7 @@ pub enum OpenError {
 pub(crate) struct Shared {
     pub directory: Directory,
     pub spool: Spool,
+    pub failed_auths: FailedAuths,
     pub store: Store,
     pub link: Link,
     pub vault_locks: VaultLocks,
@@ -71,9 +74,11 @@ pub struct Gateway {
 impl Gateway {
     /// Does not need the control plane to be up.
     pub async fn open(config: Config) -> Result<Gateway, OpenError> {
+        let spool = Spool::open(&config.data_dir.join("spool"), config.spool_limit)?;
         let shared = Shared {
             directory: Directory::default(),
-            spool: Spool::open(&config.data_dir.join("spool"), config.spool_limit)?,
+            failed_auths: FailedAuths::new(spool.clone()),
+            spool,
             store: Store::open(&config.data_dir.join("gateway.db")).await?,
             link: Link::new(&config.control_url, config.token)?,
             vault_locks: VaultLocks::default(),
@@ -90,9 +95,17 @@ impl Gateway {
 
     /// Follows the control plane and ships records until `stop`, then drains the spool.
     pub async fn run(&self, stop: CancellationToken) {
-        let Shared { directory, spool, store, link, .. } = &*self.shared;
-        let work = async { tokio::join!(directory.follow(link, spool), spool.run(link), store.keep_swept()) };
+        let Shared { directory, spool, store, link, failed_auths, .. } = &*self.shared;
+        let work = async {
+            tokio::join!(
+                directory.follow(link, spool),
+                spool.run(link),
+                store.keep_swept(),
+                failed_auths.keep_summarising()
+            )
+        };
         stop.run_until_cancelled(work).await;
+        failed_auths.summarise();
         spool.drain(link).await;
     }
 

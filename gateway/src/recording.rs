@@ -6,7 +6,7 @@ use std::time::Instant;
 use axum::extract::ConnectInfo;
 use cordon_pipeline::{Code, Refusal};
 use cordon_protocol::Id;
-use cordon_protocol::spool::Record;
+use cordon_protocol::spool::{Ending, Origin, Record};
 use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
 use http::request::Parts;
 
@@ -67,7 +67,8 @@ impl Drop for Recording {
     fn drop(&mut self) {
         self.outcome.result.latency_ms = self.started.elapsed().as_micros() as f64 / 1000.0;
         if self.is_open {
-            return self.spool.append_soon(&Record::Closed(&self.outcome));
+            let origin = Some(Origin::take_from(&mut self.trace));
+            return self.spool.append_regardless(&Record::Closed(Ending { outcome: &self.outcome, origin }));
         }
         self.trace.close(self.outcome.clone());
         // The call was refused already, and a spool that takes nothing shows in /readyz.

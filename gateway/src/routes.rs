@@ -10,7 +10,8 @@ use cordon_pipeline::format::{Chat, Messages};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind;
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
+use http::request::Parts;
 
 use crate::directory::Agent;
 use crate::{Shared, body, mcp, model, respond};
@@ -56,8 +57,9 @@ async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> R
     let is_anthropic =
         request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
     let format: &dyn Format = if is_anthropic { &Messages } else { &Chat };
-    let stranger = authenticate(&shared, request.headers()).err();
-    body::discard(request.into_body());
+    let (request, body) = request.into_parts();
+    let stranger = authenticate(&shared, &request).err();
+    body::discard(body);
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
     let help = format!(
         "Cordon does not govern this route, so it refuses it. It serves POST {} and /mcp/{{server}}.",
@@ -67,15 +69,19 @@ async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> R
 }
 
 /// Clients can send several of these headers, with a leftover vendor key in one.
-pub(crate) fn authenticate(shared: &Shared, headers: &HeaderMap) -> Result<Arc<Agent>, Refusal> {
+pub(crate) fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc<Agent>, Refusal> {
     if !shared.directory.is_ready() {
         return Err(Code::Unavailable.because("The gateway has no policy from its control plane yet."));
     }
-    let values = ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| headers.get(name));
-    let mut keys = values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
+    let values =
+        ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| request.headers.get(name));
+    let keys = values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
         Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
         _ => value,
     });
     let help = "The call needs a valid Cordon agent key, as a Bearer token or in x-api-key.";
-    keys.find_map(|key| shared.directory.authenticate(key)).ok_or_else(|| Code::Unauthorized.because(help))
+    keys.clone().find_map(|key| shared.directory.authenticate(key)).ok_or_else(|| {
+        shared.failed_auths.note(request, keys);
+        Code::Unauthorized.because(help)
+    })
 }

@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod bundle;
 pub mod crypto;
+pub mod failed_auth;
 pub mod link;
 pub mod spool;
 pub mod trace;

@@ -3,10 +3,13 @@
 //! A frame is the payload's length and CRC-32, both 32-bit little-endian, then the payload: one [`Record`] as JSON.
 //! Frames are shipped exactly as they lie on disk.
 
+use std::mem;
+
 use serde::{Deserialize, Serialize};
 
-use crate::Id;
-use crate::trace::{Outcome, Trace};
+use crate::failed_auth::Attempt;
+use crate::trace::{Decision, Outcome, Trace};
+use crate::{Id, Scrubbed, Timestamp};
 
 /// The version of the framing and of [`Record`]. It is part of each segment's file name and of each shipment.
 pub const SPOOL_VERSION: u32 = 1;
@@ -17,7 +20,7 @@ const HEADER_LEN: usize = 8;
 /// The type parameters let a gateway write borrowed records.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Record<T = Box<Trace>, O = Box<Outcome>> {
+pub enum Record<T = Box<Trace>, O = Box<Ending>> {
     /// The gateway started. Calls that this spool opened earlier and never closed are incomplete.
     Started,
     /// A call is about to go upstream.
@@ -26,6 +29,74 @@ pub enum Record<T = Box<Trace>, O = Box<Outcome>> {
     Closed(O),
     /// A call that was over without going upstream.
     Complete(T),
+    FailedAuth(Attempt),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Ending<O = Outcome> {
+    #[serde(flatten)]
+    pub outcome: O,
+    pub origin: Option<Origin>,
+}
+
+/// Repeats enough of a call's start that damage to either of its two frames still leaves a trace.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub tenant: String,
+    pub agent: String,
+    pub time: Timestamp,
+    pub format: String,
+    pub decision: Decision,
+    pub model: Option<Scrubbed>,
+    pub tool: Option<Scrubbed>,
+}
+
+impl Origin {
+    pub fn take_from(trace: &mut Trace) -> Origin {
+        Origin {
+            tenant: mem::take(&mut trace.tenant),
+            agent: mem::take(&mut trace.agent),
+            time: trace.time,
+            format: mem::take(&mut trace.format),
+            decision: trace.decision,
+            model: trace.model.take(),
+            tool: trace.tool.take(),
+        }
+    }
+
+    /// The trace of a call whose first frame is lost.
+    pub fn salvage(self, mut outcome: Outcome) -> Trace {
+        let Origin { tenant, agent, time, format, decision, model, tool } = self;
+        let (key_id, source, stream, conversation, excerpt, result, incomplete) = Default::default();
+        let (declared_tools, policies, scanned, rules, findings, injections, unscanned) = Default::default();
+        let mut trace = Trace {
+            id: outcome.id,
+            tenant,
+            agent,
+            time,
+            format,
+            decision,
+            model,
+            tool,
+            key_id,
+            source,
+            stream,
+            conversation,
+            excerpt,
+            result,
+            incomplete,
+            declared_tools,
+            policies,
+            scanned,
+            rules,
+            findings,
+            injections,
+            unscanned,
+        };
+        outcome.result.notes.push("the record of the request was damaged in the gateway's spool".into());
+        trace.close(outcome);
+        trace
+    }
 }
 
 /// Where a shipment begins. The recorder stores how far each segment has come, and so drops duplicates.

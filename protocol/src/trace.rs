@@ -203,6 +203,9 @@ pub struct CallResult {
     pub stop_reason: Option<Scrubbed>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// Absent when the model has no known price.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
     /// How many placeholders the reply used.
     pub placeholders: u32,
     #[serde(skip_serializing_if = "Vec::is_empty")]

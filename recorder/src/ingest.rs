@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use cordon_migrations::{Tenant, Text, Tx, query, values};
-use cordon_protocol::spool::{Frames, Position, Record, SPOOL_VERSION};
-use cordon_protocol::trace::{Outcome, Trace};
+use cordon_protocol::failed_auth::Attempt;
+use cordon_protocol::spool::{Ending, Frames, Position, Record, SPOOL_VERSION};
+use cordon_protocol::trace::Trace;
 use cordon_protocol::{Id, now};
 
 use crate::error::blocking;
 use crate::log::append_all;
-use crate::{CaughtCredential, Event, Recorder, RecorderError, caught, open_calls};
+use crate::usage::RollUp;
+use crate::{CaughtCredential, Event, Recorder, RecorderError, StoredEntry, caught, failed_auth, open_calls};
 
 /// A frame's offset in its segment, and its record, or else its bytes.
 type Frame = (u64, Result<Record, Vec<u8>>);
@@ -46,10 +48,10 @@ impl Recorder {
                 Err(bytes) => set_aside(&mut tx, "unreadable", bytes).await?,
             }
         }
-        let Paired { ended, open, unmatched } = pair(&mut tx, position.spool, records).await?;
-        let credentials = ended.iter().chain(&open).flat_map(caught::credentials).collect();
+        let (batch, open) = pair(&mut tx, position.spool, records).await?;
+        let credentials = batch.ended.iter().chain(&open).flat_map(caught::credentials).collect();
         open_calls::keep(&mut tx, position.spool, open).await?;
-        log_calls(&mut tx, ended, unmatched).await?;
+        log_batch(&mut tx, batch).await?;
         Ok((tx, credentials))
     }
 }
@@ -75,21 +77,31 @@ async fn advance_segment(tx: &mut Tx, position: Position, end: u64) -> Result<u6
     Ok(stored)
 }
 
-struct Paired {
-    ended: Vec<Trace>,
-    open: Vec<Trace>,
-    /// The outcomes that match no open call.
-    unmatched: Vec<Outcome>,
+/// What is ready for the logs.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub ended: Vec<Trace>,
+    /// The endings that match no open call.
+    pub unmatched: Vec<Ending>,
+    pub failed_auths: Vec<Attempt>,
 }
 
-async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<Paired, RecorderError> {
+/// One tenant's part of a batch.
+#[derive(Default)]
+struct Share {
+    events: Vec<Event>,
+    usage: RollUp,
+}
+
+/// Also gives the calls that stay open.
+async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<(Batch, Vec<Trace>), RecorderError> {
     let (mut opened_here, mut opened_earlier, mut restarted) = (BTreeSet::new(), Vec::new(), false);
     for record in &records {
         match record {
             Record::Started => restarted = true,
             Record::Opened(trace) => drop(opened_here.insert(trace.id)),
-            Record::Closed(outcome) if !opened_here.contains(&outcome.id) => opened_earlier.push(Text(outcome.id)),
-            Record::Closed(_) | Record::Complete(_) => {}
+            Record::Closed(end) if !opened_here.contains(&end.outcome.id) => opened_earlier.push(Text(end.outcome.id)),
+            Record::Closed(_) | Record::Complete(_) | Record::FailedAuth(_) => {}
         }
     }
     let earlier = match restarted {
@@ -98,44 +110,75 @@ async fn pair(tx: &mut Tx, spool: Id, records: Vec<Record>) -> Result<Paired, Re
     };
 
     let mut open: BTreeMap<Id, Trace> = earlier.into_iter().map(|trace| (trace.id, trace)).collect();
-    let (mut ended, mut unmatched) = (Vec::new(), Vec::new());
+    let (mut ended, mut unmatched, mut failed_auths) = (Vec::new(), Vec::new(), Vec::new());
     for record in records {
         match record {
             Record::Started => ended.extend(std::mem::take(&mut open).into_values().map(open_calls::abandon)),
             Record::Opened(trace) => drop(open.insert(trace.id, *trace)),
             Record::Complete(trace) => ended.push(*trace),
-            Record::Closed(outcome) => match open.remove(&outcome.id) {
+            Record::FailedAuth(attempt) => failed_auths.push(attempt),
+            Record::Closed(ending) => match open.remove(&ending.outcome.id) {
                 Some(mut trace) => {
-                    trace.close(*outcome);
+                    trace.close(ending.outcome);
                     ended.push(trace);
                 }
-                None => unmatched.push(*outcome),
+                None => unmatched.push(*ending),
             },
         }
     }
-    Ok(Paired { ended, open: open.into_values().collect(), unmatched })
+    Ok((Batch { ended, unmatched, failed_auths }, open.into_values().collect()))
 }
 
-pub(crate) async fn log_calls(tx: &mut Tx, ended: Vec<Trace>, unmatched: Vec<Outcome>) -> Result<(), RecorderError> {
+pub(crate) async fn log_batch(tx: &mut Tx, mut batch: Batch) -> Result<(), RecorderError> {
     // Logs are taken in the order of their slugs, so that two shipments cannot deadlock.
-    let mut by_tenant: BTreeMap<String, Vec<Event>> = BTreeMap::new();
-    for trace in ended {
-        by_tenant.entry(trace.tenant.clone()).or_default().push(Event::Trace(Box::new(trace)));
-    }
-    for outcome in unmatched {
-        let sql = "SELECT slug FROM log JOIN tenants ON tenants.id = tenant_id WHERE log.id = $1";
-        match query!(sql, Text(outcome.id)).fetch_optional(&mut *tx).await? {
-            Some((slug,)) => by_tenant.entry(slug).or_default().push(Event::LateOutcome(Box::new(outcome))),
-            None => set_aside(tx, "unknown call", serde_json::to_vec(&outcome)?).await?,
+    let mut by_tenant: BTreeMap<String, Share> = BTreeMap::new();
+    for Ending { outcome, origin } in batch.unmatched {
+        match (logged_trace(tx, outcome.id).await?, origin) {
+            (Some(trace), _) => {
+                let share = by_tenant.entry(trace.tenant.clone()).or_default();
+                share.usage.add_late_result(&trace, &outcome.result);
+                share.events.push(Event::LateOutcome(Box::new(outcome)));
+            }
+            (None, Some(origin)) => batch.ended.push(origin.salvage(outcome)),
+            (None, None) => set_aside(tx, "unknown call", serde_json::to_vec(&outcome)?).await?,
         }
     }
-    for (slug, events) in by_tenant {
+    for trace in batch.ended {
+        let share = by_tenant.entry(trace.tenant.clone()).or_default();
+        share.usage.add_call(&trace);
+        share.events.push(Event::Trace(Box::new(trace)));
+    }
+    for attempt in batch.failed_auths {
+        if let Some((tenant, action)) = failed_auth::file(tx, attempt, None).await? {
+            by_tenant.entry(tenant.slug().into()).or_default().events.push(action.into());
+        }
+    }
+    for (slug, Share { events, usage }) in by_tenant {
         match Tenant::find(&mut *tx, &slug).await? {
-            Some(tenant) => append_all(tx, tenant, events).await?,
+            Some(tenant) => {
+                append_all(tx, tenant.clone(), events).await?;
+                usage.store(tx, &tenant).await?;
+            }
             None => set_aside(tx, "unknown tenant", serde_json::to_vec(&events)?).await?,
         }
     }
     Ok(())
+}
+
+async fn logged_trace(tx: &mut Tx, id: Id) -> Result<Option<Box<Trace>>, RecorderError> {
+    let select = query!("SELECT * FROM log WHERE id = $1 AND kind = 'trace'", Text(id));
+    // An entry that cannot be read must not block the spool.
+    Ok(
+        match select
+            .fetch_optional::<StoredEntry>(tx)
+            .await?
+            .and_then(|stored| stored.decode().ok().flatten())
+            .map(|entry| entry.event)
+        {
+            Some(Event::Trace(trace)) => Some(trace),
+            _ => None,
+        },
+    )
 }
 
 async fn set_aside(tx: &mut Tx, reason: &'static str, record: Vec<u8>) -> Result<(), RecorderError> {

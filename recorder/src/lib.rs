@@ -5,12 +5,15 @@ mod entry;
 mod error;
 mod event;
 pub mod evidence;
+mod failed_auth;
+mod feed;
 mod index;
 mod ingest;
 mod log;
 mod open_calls;
 mod search;
 mod tail;
+mod usage;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -24,6 +27,7 @@ pub use error::RecorderError;
 pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Event};
 pub use log::AuditEntry;
 pub use search::{Hit, Matches, TraceQuery};
+pub use usage::{DecisionCounts, UsageQuery, UsageRow};
 
 use index::{EmbeddedIndex, SearchIndex};
 

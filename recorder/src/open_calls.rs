@@ -6,7 +6,7 @@ use cordon_migrations::{Json, Query, Text, Tx, query, values};
 use cordon_protocol::trace::Trace;
 use cordon_protocol::{Id, Timestamp, now};
 
-use crate::ingest::log_calls;
+use crate::ingest::{Batch, log_batch};
 use crate::{Recorder, RecorderError};
 
 /// A call that has been open for this long belongs to a gateway that never came back.
@@ -47,7 +47,7 @@ impl Recorder {
         let mut tx = self.db.begin().await?;
         let traces = taken(&mut tx, query!("DELETE FROM open_calls WHERE received_at < $1 RETURNING trace", cutoff));
         let abandoned = traces.await?.into_iter().map(abandon).collect();
-        log_calls(&mut tx, abandoned, Vec::new()).await?;
+        log_batch(&mut tx, Batch { ended: abandoned, ..Batch::default() }).await?;
         Ok(tx.commit().await?)
     }
 

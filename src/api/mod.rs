@@ -117,14 +117,27 @@ impl Api {
         self.send(request).await?.json().await.context("the answer is not from Cordon's API: check --url")
     }
 
+    /// `None` for a failure that may pass: no whole answer, or a 5xx.
+    pub async fn json_unless_away<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<Option<T>> {
+        match request.send().await {
+            Ok(response) if !response.status().is_server_error() => {
+                Ok(Api::accepted(response).await?.json().await.ok())
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Anything but a 2xx is an error that says what the problem document says.
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let unreachable = || format!("cannot reach the control plane at {}", self.base.origin().ascii_serialization());
+        Api::accepted(request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?).await
+    }
+
+    async fn accepted(response: Response) -> Result<Response> {
         #[derive(Deserialize)]
         struct Problem {
             detail: String,
         }
-        let unreachable = || format!("cannot reach the control plane at {}", self.base.origin().ascii_serialization());
-        let response = request.send().await.map_err(reqwest::Error::without_url).with_context(unreachable)?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);

@@ -6,6 +6,7 @@ mod gateway;
 mod redact;
 mod scan;
 mod serve;
+mod traces;
 
 /// A governance layer for AI agents: redaction, approvals and a flight recorder.
 #[derive(clap::Parser)]
@@ -19,6 +20,8 @@ pub enum Command {
     Gateway(gateway::Gateway),
     /// List, read and decide the calls that wait for a person
     Approvals(approvals::Approvals),
+    /// Search, read and follow the records of calls
+    Traces(traces::Traces),
     /// Replace the sensitive values in a log or another file
     Redact(redact::Redact),
     /// Report the sensitive values and the injection score of each text
@@ -32,6 +35,7 @@ impl Command {
             Command::Control(command) => command.run(),
             Command::Gateway(command) => command.run(),
             Command::Approvals(command) => command.run(),
+            Command::Traces(command) => command.run(),
             Command::Redact(command) => command.run(),
             Command::Scan(command) => command.run(),
         }

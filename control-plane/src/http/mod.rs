@@ -6,6 +6,8 @@ mod audit;
 mod events;
 mod exemptions;
 mod extract;
+mod failed_auth;
+mod feed;
 mod gateways;
 mod keys;
 mod link;
@@ -17,6 +19,7 @@ mod providers;
 mod tenants;
 mod tool_servers;
 mod traces;
+mod usage;
 mod webhooks;
 
 use axum::extract::{DefaultBodyLimit, State};
@@ -49,6 +52,9 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         exemptions::routes(),
         approvals::routes(),
         webhooks::routes(),
+        failed_auth::routes(),
+        feed::routes(),
+        usage::routes(),
         traces::routes(),
         audit::routes(),
     ];
@@ -65,6 +71,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         .route("/readyz", get(ready))
         .fallback(Problem::new(StatusCode::NOT_FOUND, "no such path; /api/v1/openapi.json lists them"))
         .method_not_allowed_fallback(wrong_method)
+        .layer(axum::middleware::from_fn_with_state(plane.clone(), failed_auth::record))
         .layer(CatchPanicLayer::custom(panicked))
         // Answers hold keys that are shown once, and revealed values.
         .layer(SetResponseHeaderLayer::overriding(header::CACHE_CONTROL, HeaderValue::from_static("no-store")))

@@ -3,6 +3,7 @@
 use cordon_migrations::{DbError, FromRow, Row, Tenant, Text, query};
 use cordon_protocol::bundle::AgentKey;
 use cordon_protocol::crypto::{Digest, Hex, random_token, sha256};
+use cordon_protocol::failed_auth::KEY_PREFIX;
 use cordon_protocol::{Id, Timestamp, now};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -10,8 +11,6 @@ use utoipa::ToSchema;
 
 use super::change::Change;
 use crate::{Access, Caller, ControlPlane, Error, Name, Page, Paging, Result, Role, to};
-
-const KEY_PREFIX: &str = "cdn_";
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -97,6 +96,9 @@ impl ControlPlane {
 
     pub async fn revoke_key(&self, access: &Access<to::Administer>, id: Id) -> Result<()> {
         let mut change = self.begin_change(access).await?;
+        let sql = "INSERT INTO revoked_keys (hash, tenant_id, id, name)
+            SELECT hash, tenant_id, id, name FROM api_keys WHERE tenant_id = $1 AND id = $2";
+        query!(sql, access.tenant, Text(id)).execute(&mut change.tx).await?;
         let sql = "DELETE FROM api_keys WHERE tenant_id = $1 AND id = $2 RETURNING id, name, role, created_at";
         let revoked = query!(sql, access.tenant, Text(id)).fetch_optional(&mut change.tx).await?;
         let KeyView { name, role, .. } = revoked.ok_or(Error::NotFound("key"))?;

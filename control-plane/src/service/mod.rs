@@ -11,11 +11,14 @@ pub mod providers;
 pub mod tenants;
 pub mod tool_servers;
 pub mod traces;
+pub mod usage;
 pub mod webhooks;
 
 mod audit;
 mod bundles;
 mod change;
+mod failed_auth;
+mod feed;
 pub(crate) mod followers;
 pub(crate) mod installation;
 pub(crate) mod seed;

@@ -9,13 +9,13 @@ const ROLES: [&str; 6] = ["admin", "author", "reviewer", "approver", "auditor", 
 fn permitted(path: &str) -> &'static [&'static str] {
     match path.split('/').skip(3).collect::<Vec<_>>()[..] {
         ["whoami"] => &["operator", "admin", "author", "reviewer", "approver", "auditor", "agent"],
-        ["tenants"] | ["gateways", ..] => &["operator"],
+        ["tenants"] | ["gateways" | "failed-authentications", ..] => &["operator"],
         ["tenants", _]
         | ["tenants", _, "keys" | "agents" | "providers" | "tool-servers" | "webhooks" | "exemptions", ..] => {
             &["operator", "admin"]
         }
         ["tenants", _, "policies", ..] => &["operator", "admin", "author"],
-        ["tenants", _, "traces", ..] => &["operator", "admin", "reviewer"],
+        ["tenants", _, "traces" | "usage", ..] => &["operator", "admin", "reviewer"],
         ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],
         ["tenants", _, "approvals", ..] => &["operator", "admin", "approver"],
         ["tenants", _, "audit"] => &["operator", "admin", "auditor"],

@@ -98,7 +98,7 @@ fn admit(shared: &Shared, server: &str, request: &Parts) -> Result<Arc<Agent>, B
         reply.status = StatusCode::FORBIDDEN;
         return Err(reply);
     }
-    let agent = authenticate(shared, &request.headers).map_err(turn_away)?;
+    let agent = authenticate(shared, request).map_err(turn_away)?;
     agent.tenant.tool_server(server).map_err(turn_away)?;
     if request.method != http::Method::POST {
         let mut reply = turn_away(Code::UnknownRoute.because("The tool gateway takes only POST."));

@@ -51,7 +51,7 @@ enum Ending {
 
 pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let agent = match authenticate(&shared, &parts.headers) {
+    let agent = match authenticate(&shared, &parts) {
         Ok(agent) => agent,
         Err(refusal) => {
             body::discard(body);

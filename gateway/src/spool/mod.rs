@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem};
 
-use cordon_protocol::spool::{self, MAX_SHIPMENT, Record};
+use cordon_protocol::spool::{self, Ending, MAX_SHIPMENT, Record};
 use cordon_protocol::trace::{Outcome, Trace};
 use parking_lot::Mutex;
 use tokio::time::MissedTickBehavior;
@@ -40,6 +40,8 @@ pub enum SpoolError {
     Disk(io::Error),
 }
 
+type Borrowed<'a> = Record<&'a Trace, Ending<&'a Outcome>>;
+
 #[derive(Clone)]
 pub struct Spool(Arc<Inner>);
 
@@ -57,10 +59,10 @@ struct State {
     active: Segment,
     file: Arc<File>,
     len: u64,
-    /// Frames that go out with the next write.
+    /// Frames that the disk has not taken yet.
     buffered: Vec<u8>,
     unsynced: bool,
-    /// How the last sync failed, if it did.
+    /// How the last write or sync failed, if it did.
     fault: Option<io::ErrorKind>,
     /// How much of the oldest segment the control plane has.
     shipped: u64,
@@ -71,7 +73,10 @@ struct State {
 impl State {
     fn write_buffered(&mut self) -> io::Result<()> {
         // After a failure `len` stays, so the next write covers whatever this one left.
-        self.file.write_all_at(&self.buffered, self.len).inspect_err(|_| drop(self.file.set_len(self.len)))?;
+        self.file.write_all_at(&self.buffered, self.len).inspect_err(|error| {
+            self.fault = Some(error.kind());
+            let _ = self.file.set_len(self.len);
+        })?;
         let written = self.buffered.len() as u64;
         self.len += written;
         self.backlog += written;
@@ -86,12 +91,12 @@ impl Spool {
     pub fn open(path: &Path, limit: u64) -> Result<Spool, SpoolError> {
         let inner = Inner::open(path, limit).map_err(|cause| SpoolError::Open { path: path.to_owned(), cause })?;
         let spool = Spool(Arc::new(inner));
-        spool.append_soon(&Record::Started);
+        spool.append_regardless(&Record::Started);
         Ok(spool)
     }
 
     /// Hands the record to the kernel in one write. On an error it is not recorded, and its call must not go ahead.
-    pub fn append(&self, record: &Record<&Trace, &Outcome>) -> Result<(), SpoolError> {
+    pub fn append(&self, record: &Borrowed) -> Result<(), SpoolError> {
         let frame = encode(record)?;
         let mut state = self.0.state.lock();
         self.0.admit(&state)?;
@@ -100,11 +105,19 @@ impl Spool {
         state.write_buffered().inspect_err(|_| state.buffered.truncate(earlier)).map_err(SpoolError::Disk)
     }
 
-    /// For the end of a call that was admitted: written with the next append or sync, whatever the limit.
-    pub fn append_soon(&self, record: &Record<&Trace, &Outcome>) {
+    /// For what has happened already, such as the end of a call. It ignores the limit, and waits in memory while the
+    /// disk takes nothing.
+    pub fn append_regardless(&self, record: &Borrowed) {
         match encode(record) {
-            Ok(frame) => self.0.state.lock().buffered.extend_from_slice(&frame),
-            Err(error) => tracing::error!("the end of a call was not recorded: {error}"),
+            Ok(frame) => {
+                let mut state = self.0.state.lock();
+                state.buffered.extend_from_slice(&frame);
+                if state.fault.is_none() {
+                    // A failure is kept in `fault`, and the next sync writes again.
+                    let _ = state.write_buffered();
+                }
+            }
+            Err(error) => tracing::error!("a record was not spooled: {error}"),
         }
     }
 
@@ -192,7 +205,7 @@ impl Inner {
         let written = state.write_buffered();
         let file = state.file.clone();
         // Only a closed segment is deleted once shipped, which is how a full disk gets room again.
-        if state.len >= rotate_at || (written.is_err() && state.len > 0) {
+        if state.len >= rotate_at || (state.fault.is_some() && state.len > 0) {
             let next = Segment::after(Some(&state.active));
             let next_file = parking_lot::MutexGuard::unlocked(&mut state, || self.folder.create(&next))?;
             state.file = Arc::new(next_file);
@@ -208,7 +221,7 @@ impl Inner {
     }
 }
 
-fn encode(record: &Record<&Trace, &Outcome>) -> Result<Vec<u8>, SpoolError> {
+fn encode(record: &Borrowed) -> Result<Vec<u8>, SpoolError> {
     let mut frame = Vec::with_capacity(FRAME_CAPACITY);
     spool::encode(record, &mut frame).map_err(|error| SpoolError::Disk(error.into()))?;
     if frame.len() > MAX_SHIPMENT { Err(SpoolError::Oversized) } else { Ok(frame) }

@@ -26,7 +26,7 @@ fn outcome(status: u16) -> Outcome {
 }
 
 fn append(spool: &Spool, status: u16) -> Result<(), SpoolError> {
-    spool.append(&Record::Closed(&outcome(status)))
+    spool.append(&Record::Closed(Ending { outcome: &outcome(status), origin: None }))
 }
 
 async fn drained(spool: &Spool) -> Vec<u16> {
@@ -35,7 +35,7 @@ async fn drained(spool: &Spool) -> Vec<u16> {
     let accept = move |body: Bytes| async move {
         let mut frames = Frames::new(&body);
         sink.lock().extend(frames.by_ref().map(|frame| match serde_json::from_slice::<Record>(frame).unwrap() {
-            Record::Closed(outcome) => outcome.result.status,
+            Record::Closed(ending) => ending.outcome.result.status,
             _ => 0,
         }));
         assert_eq!(frames.consumed(), body.len());
@@ -84,7 +84,7 @@ async fn a_full_spool_refuses_new_calls_and_drops_nothing() {
     let spool = Spool::open(folder.path(), 50).unwrap();
     append(&spool, 1).unwrap();
     assert!(matches!(append(&spool, 2), Err(SpoolError::Full)) && !spool.is_accepting());
-    spool.append_soon(&Record::Closed(&outcome(3)));
+    spool.append_regardless(&Record::Closed(Ending { outcome: &outcome(3), origin: None }));
     assert_eq!(drained(&spool).await, [0, 1, 3]);
     append(&spool, 4).unwrap();
 }

@@ -41,6 +41,14 @@ CREATE TABLE api_keys (
 
 CREATE INDEX api_keys_by_tenant ON api_keys (tenant_id, id);
 
+-- Kept so that the use of a revoked key reaches its tenant's log.
+CREATE TABLE revoked_keys (
+    hash BYTEA PRIMARY KEY,
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    id TEXT NOT NULL,
+    name TEXT NOT NULL
+);
+
 -- By name, so a suspension outlives the agent's keys.
 CREATE TABLE suspended_agents (
     tenant_id BIGINT NOT NULL REFERENCES tenants (id),

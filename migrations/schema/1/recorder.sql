@@ -45,3 +45,30 @@ CREATE TABLE stray_records (
     reason TEXT NOT NULL,
     record BYTEA NOT NULL
 );
+
+-- Sums over the log's traces. `day` is its midnight in UTC, and `model` is empty for a call that names none.
+CREATE TABLE daily_usage (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    day BIGINT NOT NULL,
+    agent TEXT NOT NULL,
+    model TEXT NOT NULL,
+    calls BIGINT NOT NULL,
+    allowed BIGINT NOT NULL,
+    redacted BIGINT NOT NULL,
+    pending BIGINT NOT NULL,
+    denied BIGINT NOT NULL,
+    errors BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    cache_read_tokens BIGINT NOT NULL,
+    cache_write_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    nano_usd BIGINT NOT NULL,
+    unpriced_calls BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, day, agent, model)
+);
+
+-- The latest failed authentications that concern no known tenant.
+CREATE TABLE failed_authentications (
+    id BIGSERIAL PRIMARY KEY,
+    failure TEXT NOT NULL
+);

@@ -2,7 +2,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use cordon_migrations::{Db, Tenant, query};
-use cordon_protocol::spool::{self, Position, Record, SPOOL_VERSION};
+use cordon_protocol::spool::{self, Ending, Position, Record, SPOOL_VERSION};
 use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
 use cordon_protocol::{Id, now};
 use cordon_recorder::{Entry, Matches, Recorder, TraceQuery};
@@ -28,14 +28,15 @@ pub fn trace(excerpt: &str) -> Box<Trace> {
 
 pub fn closing(trace: &Trace) -> Record {
     let result = CallResult { status: 200, ..CallResult::default() };
-    Record::Closed(Box::new(Outcome {
+    let outcome = Outcome {
         injections: Vec::new(),
         id: trace.id,
         decision: Decision::Allowed,
         rules: vec![],
         findings: vec![],
         result,
-    }))
+    };
+    Record::Closed(Box::new(Ending { outcome, origin: None }))
 }
 
 pub fn frames(records: &[Record]) -> Vec<u8> {

@@ -6,3 +6,4 @@ mod harness;
 mod ingest;
 mod log;
 mod search;
+mod usage;

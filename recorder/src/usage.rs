@@ -1,0 +1,188 @@
+//! Calls, tokens and cost, rolled up by day, agent and model in the transaction that logs the calls.
+
+use std::collections::BTreeMap;
+
+use cordon_migrations::{DbError, FromRow, Query, Row, Tenant, ToValue, Tx, query, values};
+use cordon_protocol::Timestamp;
+use cordon_protocol::trace::{CallResult, Decision, Trace, Usage};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Recorder, RecorderError};
+
+const DAY_MS: i64 = 24 * 60 * 60 * 1000;
+const NANOS_PER_USD: f64 = 1e9;
+/// Agents and providers choose these values, and one that the database refused would block a whole spool.
+const MAX_MODEL_CHARS: usize = 200;
+const MAX_CALL_TOKENS: u64 = u32::MAX as u64;
+const MAX_CALL_USD: f64 = 1e4;
+
+const UPSERT: &str = "INSERT INTO daily_usage AS u (tenant_id, day, agent, model, calls, allowed, redacted, pending,
+        denied, errors, input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, nano_usd, unpriced_calls)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+    ON CONFLICT (tenant_id, day, agent, model) DO UPDATE SET calls = u.calls + $5, allowed = u.allowed + $6,
+        redacted = u.redacted + $7, pending = u.pending + $8, denied = u.denied + $9, errors = u.errors + $10,
+        input_tokens = u.input_tokens + $11, cache_read_tokens = u.cache_read_tokens + $12,
+        cache_write_tokens = u.cache_write_tokens + $13, output_tokens = u.output_tokens + $14,
+        nano_usd = u.nano_usd + $15, unpriced_calls = u.unpriced_calls + $16";
+
+const SELECT: &str = "SELECT CASE WHEN $4 THEN day END AS by_day, CASE WHEN $5 THEN agent END AS by_agent,
+        CASE WHEN $6 THEN NULLIF(model, '') END AS by_model,
+        CAST(SUM(calls) AS BIGINT) AS calls, CAST(SUM(allowed) AS BIGINT) AS allowed,
+        CAST(SUM(redacted) AS BIGINT) AS redacted, CAST(SUM(pending) AS BIGINT) AS pending,
+        CAST(SUM(denied) AS BIGINT) AS denied, CAST(SUM(errors) AS BIGINT) AS errors,
+        CAST(SUM(input_tokens) AS BIGINT) AS input_tokens, CAST(SUM(cache_read_tokens) AS BIGINT) AS cache_read_tokens,
+        CAST(SUM(cache_write_tokens) AS BIGINT) AS cache_write_tokens,
+        CAST(SUM(output_tokens) AS BIGINT) AS output_tokens, CAST(SUM(nano_usd) AS BIGINT) AS nano_usd,
+        CAST(SUM(unpriced_calls) AS BIGINT) AS unpriced_calls
+    FROM daily_usage WHERE tenant_id = $1 AND day >= $2 AND day <= $3
+    GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 NULLS FIRST LIMIT $7 OFFSET $8";
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UsageQuery {
+    /// Inclusive. Every day in UTC that the period touches counts whole.
+    pub from: Option<Timestamp>,
+    /// Exclusive.
+    pub to: Option<Timestamp>,
+    pub by_day: bool,
+    pub by_agent: bool,
+    pub by_model: bool,
+    pub skip: u32,
+    pub limit: u32,
+}
+
+/// `day`, `agent` and `model` are null unless the rows are grouped by them.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct UsageRow {
+    /// In UTC.
+    #[schema(format = Date)]
+    pub day: Option<String>,
+    pub agent: Option<String>,
+    /// Also null for calls that name no model, such as those to the tool gateway.
+    pub model: Option<String>,
+    pub calls: u64,
+    pub decisions: DecisionCounts,
+    #[serde(flatten)]
+    pub tokens: Usage,
+    /// Of the calls that have a price.
+    pub cost_usd: f64,
+    /// Calls that used tokens and have no price.
+    pub unpriced_calls: u64,
+}
+
+#[derive(Debug, Default, Serialize, ToSchema)]
+pub struct DecisionCounts {
+    pub allowed: u64,
+    pub redacted: u64,
+    pub pending: u64,
+    pub denied: u64,
+    pub error: u64,
+}
+
+impl FromRow for UsageRow {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        let midnight = row.get::<Option<Timestamp>>("by_day")?;
+        Ok(UsageRow {
+            day: midnight.map(|midnight| midnight.strftime("%F").to_string()),
+            agent: row.get("by_agent")?,
+            model: row.get("by_model")?,
+            calls: row.get("calls")?,
+            decisions: DecisionCounts {
+                allowed: row.get("allowed")?,
+                redacted: row.get("redacted")?,
+                pending: row.get("pending")?,
+                denied: row.get("denied")?,
+                error: row.get("errors")?,
+            },
+            tokens: Usage {
+                input_tokens: row.get("input_tokens")?,
+                cache_read_tokens: row.get("cache_read_tokens")?,
+                cache_write_tokens: row.get("cache_write_tokens")?,
+                output_tokens: row.get("output_tokens")?,
+            },
+            cost_usd: row.get::<u64>("nano_usd")? as f64 / NANOS_PER_USD,
+            unpriced_calls: row.get("unpriced_calls")?,
+        })
+    }
+}
+
+#[derive(Default)]
+struct Sums {
+    calls: u64,
+    decisions: DecisionCounts,
+    /// In the order of the table's columns.
+    tokens: [u64; 4],
+    nano_usd: u64,
+    unpriced_calls: u64,
+}
+
+/// What one batch adds to one tenant's usage.
+#[derive(Default)]
+pub(crate) struct RollUp(BTreeMap<(i64, String, String), Sums>);
+
+impl RollUp {
+    pub fn add_call(&mut self, trace: &Trace) {
+        let sums = self.group(trace);
+        sums.calls += 1;
+        *match trace.decision {
+            Decision::Allowed => &mut sums.decisions.allowed,
+            Decision::Redacted => &mut sums.decisions.redacted,
+            Decision::Pending => &mut sums.decisions.pending,
+            Decision::Denied => &mut sums.decisions.denied,
+            Decision::Error => &mut sums.decisions.error,
+        } += 1;
+        if let Some(result) = &trace.result {
+            sums.charge(result);
+        }
+    }
+
+    /// For a call that was counted when it was logged as incomplete.
+    pub fn add_late_result(&mut self, trace: &Trace, result: &CallResult) {
+        self.group(trace).charge(result);
+    }
+
+    pub async fn store(self, tx: &mut Tx, tenant: &Tenant) -> Result<(), RecorderError> {
+        for ((day, agent, model), sums) in self.0 {
+            let DecisionCounts { allowed, redacted, pending, denied, error } = sums.decisions;
+            let mut row = Vec::from(values![tenant, day, agent, model]);
+            row.extend(values![sums.calls, allowed, redacted, pending, denied, error]);
+            row.extend(sums.tokens.iter().map(ToValue::to_value).chain(values![sums.nano_usd, sums.unpriced_calls]));
+            Query::new(UPSERT, row).execute(&mut *tx).await?;
+        }
+        Ok(())
+    }
+
+    fn group(&mut self, trace: &Trace) -> &mut Sums {
+        let model = trace.model.as_ref().map_or("", |model| model.as_str());
+        let model = model.chars().filter(|&c| c != '\0').take(MAX_MODEL_CHARS).collect();
+        self.0.entry((midnight(trace.time.as_millisecond()), trace.agent.clone(), model)).or_default()
+    }
+}
+
+impl Sums {
+    fn charge(&mut self, result: &CallResult) {
+        let used = result.usage.unwrap_or_default();
+        let buckets = [used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens];
+        for (sum, tokens) in self.tokens.iter_mut().zip(buckets) {
+            *sum += tokens.min(MAX_CALL_TOKENS);
+        }
+        match result.cost_usd {
+            Some(usd) => self.nano_usd += (usd.clamp(0.0, MAX_CALL_USD) * NANOS_PER_USD).round() as u64,
+            None => self.unpriced_calls += u64::from(used != Usage::default()),
+        }
+    }
+}
+
+fn midnight(milliseconds: i64) -> i64 {
+    milliseconds - milliseconds.rem_euclid(DAY_MS)
+}
+
+impl Recorder {
+    /// In the order of day, agent and model.
+    pub async fn usage(&self, tenant: &Tenant, of: UsageQuery) -> Result<Vec<UsageRow>, RecorderError> {
+        let first = of.from.map_or(i64::MIN, |from| midnight(from.as_millisecond()));
+        let last = of.to.map_or(i64::MAX, |to| to.as_millisecond() - 1);
+        let select = query!(SELECT, tenant, first, last, of.by_day, of.by_agent, of.by_model, of.limit, of.skip);
+        Ok(select.fetch_all(&self.db).await?)
+    }
+}

@@ -1,0 +1,41 @@
+use cordon_protocol::Id;
+use cordon_protocol::spool::Record;
+use cordon_protocol::trace::{Trace, Usage};
+use cordon_recorder::UsageQuery;
+
+use crate::harness::{Store, closing, frames, new_segment, trace};
+
+fn charged(trace: &Trace, cache_read_tokens: u64, cost_usd: Option<f64>) -> Record {
+    let Record::Closed(mut ending) = closing(trace) else { panic!("not an ending") };
+    ending.outcome.result.usage = Some(Usage { cache_read_tokens, ..Usage::default() });
+    ending.outcome.result.cost_usd = cost_usd;
+    Record::Closed(ending)
+}
+
+#[tokio::test]
+async fn each_call_counts_once_on_its_day_however_it_arrives() {
+    let (store, spool) = (Store::new().await, Id::generate());
+    let at = |time: &str| Box::new(Trace { time: time.parse().unwrap(), ..*trace("Hello") });
+    let [priced, late] = ["2027-01-30T00:00:00Z", "2027-01-30T23:59:59.999Z"].map(at);
+    let absurd = at("2027-01-31T00:00:00Z");
+    let mut records =
+        [&priced, &late, &absurd].map(|call| Record::Opened(call.clone())).into_iter().collect::<Vec<_>>();
+    records.extend([charged(&priced, 5, Some(0.1)), charged(&absurd, u64::MAX, None), Record::Started]);
+    let position = new_segment(spool);
+    for _ in 0..2 {
+        store.recorder.ingest(position, frames(&records)).await.unwrap();
+    }
+    store.ship(spool, &[charged(&late, 7, Some(0.2))]).await;
+
+    let days = async |query| {
+        let rows = store.recorder.usage(&store.acme, UsageQuery { by_day: true, limit: 9, ..query }).await.unwrap();
+        let sums = |row: cordon_recorder::UsageRow| {
+            (row.day.unwrap(), row.calls, row.tokens.cache_read_tokens, row.cost_usd, row.unpriced_calls)
+        };
+        rows.into_iter().map(sums).collect::<Vec<_>>()
+    };
+    let expected = [("2027-01-30".into(), 2, 12, 0.3, 0), ("2027-01-31".into(), 1, u32::MAX.into(), 0.0, 1)];
+    assert_eq!(days(UsageQuery::default()).await, expected);
+    let first_day = UsageQuery { from: Some(late.time), to: Some(absurd.time), ..UsageQuery::default() };
+    assert_eq!(days(first_day).await, expected[..1]);
+}
