@@ -215,6 +215,9 @@ pub struct CallResult {
     pub calls: Vec<CallRecord>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<Id>,
+    /// How many images and other media in a tool's answer passed without being read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unscanned_media: Option<u64>,
     /// The client left before the end.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub aborted: bool,

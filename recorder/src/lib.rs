@@ -10,6 +10,7 @@ mod feed;
 mod index;
 mod ingest;
 mod log;
+mod ocsf;
 mod open_calls;
 mod search;
 mod tail;
@@ -26,6 +27,7 @@ pub use entry::{Entry, StoredEntry};
 pub use error::RecorderError;
 pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Event};
 pub use log::AuditEntry;
+pub use ocsf::EventRange;
 pub use search::{Hit, Matches, TraceQuery};
 pub use usage::{DecisionCounts, UsageQuery, UsageRow};
 

@@ -16,6 +16,7 @@ mod openapi;
 mod policies;
 mod problem;
 mod providers;
+mod siem;
 mod tenants;
 mod tool_servers;
 mod traces;
@@ -55,6 +56,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         failed_auth::routes(),
         feed::routes(),
         usage::routes(),
+        siem::routes(),
         traces::routes(),
         audit::routes(),
     ];

@@ -8,6 +8,7 @@ mod ingest;
 pub mod keys;
 pub mod policies;
 pub mod providers;
+pub mod siem;
 pub mod tenants;
 pub mod tool_servers;
 pub mod traces;

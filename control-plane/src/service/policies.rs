@@ -2,7 +2,7 @@
 
 use cordon_approvals::webhooks::Event;
 use cordon_migrations::{DbError, Executor, FromRow, Json, Row, Tenant, query};
-use cordon_policy::{Document, PolicySet, Source};
+use cordon_policy::{Document, Mode, PolicySet, Source};
 use cordon_protocol::{Timestamp, now};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -104,10 +104,12 @@ pub(crate) async fn save_version(
     query!(sql, change.tenant, name, version).execute(&mut change.tx).await?;
     // Gateways compile the whole set, and must never be sent one that they would refuse.
     compile(&mut change.tx, &change.tenant).await?;
-    match restores {
-        None => change.audit("policy.put", name, json!({ "version": version })).await?,
-        Some(old) => change.audit("policy.rollback", name, json!({ "version": version, "restores": old })).await?,
-    }
+    let mode = document.mode.unwrap_or(Mode::Enforce).name();
+    let (action, details) = match restores {
+        None => ("policy.put", json!({ "version": version, "mode": mode })),
+        Some(old) => ("policy.rollback", json!({ "version": version, "mode": mode, "restores": old })),
+    };
+    change.audit(action, name, details).await?;
     change.announce(Event::policy(name, Some(version), &author)).await?;
     Ok(Policy { name: name.into(), version, author, created_at, document, source })
 }

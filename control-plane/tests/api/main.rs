@@ -10,6 +10,7 @@ mod harness;
 mod policies;
 mod problems;
 mod resources;
+mod siem;
 mod startup;
 mod tool_servers;
 mod traces;

@@ -42,9 +42,7 @@ impl Screened {
         outcome.rules.append(&mut self.notes.rules);
         outcome.findings.append(&mut self.notes.findings);
         outcome.injections.append(&mut self.notes.injections);
-        if self.unscanned > 0 {
-            outcome.result.notes.push(format!("media in the answer passed unscanned: {}", self.unscanned));
-        }
+        outcome.result.unscanned_media = Some(self.unscanned as u64).filter(|count| *count > 0);
         self.answer
     }
 }

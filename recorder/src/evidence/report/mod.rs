@@ -1,9 +1,14 @@
 //! The part of an evidence export that people read: `report.html` and its CSV tables, made in one pass over the log.
 
 mod approvals;
+mod charts;
+mod format;
+mod frameworks;
 mod page;
 mod table;
 mod tenures;
+#[cfg(test)]
+mod tests;
 mod traffic;
 
 use std::fs::File;
@@ -39,6 +44,13 @@ pub struct Heading {
     pub root: String,
 }
 
+#[derive(Clone, Copy, Default)]
+struct Gaps {
+    incomplete: u64,
+    late: u64,
+    erasures: u64,
+}
+
 pub struct Report {
     heading: Heading,
     traffic: Traffic,
@@ -46,6 +58,7 @@ pub struct Report {
     approvals: Approvals,
     admin: Table,
     gaps: Table,
+    gap_counts: Gaps,
 }
 
 impl Report {
@@ -57,6 +70,7 @@ impl Report {
             approvals: Approvals::new()?,
             admin: Table::new(ADMIN)?,
             gaps: Table::new(GAPS)?,
+            gap_counts: Gaps::default(),
         })
     }
 
@@ -73,11 +87,13 @@ impl Report {
             Event::Trace(trace) => {
                 self.traffic.add(trace);
                 if trace.incomplete {
+                    self.gap_counts.incomplete += 1;
                     self.gap(entry, "A call's end was not recorded", &trace.agent)?;
                 }
                 Ok(())
             }
             Event::LateOutcome(outcome) => {
+                self.gap_counts.late += 1;
                 self.traffic.add_matches(&outcome.findings, &outcome.rules);
                 self.gap(entry, "A call's end arrived late", &format!("call {}", outcome.id))
             }
@@ -88,7 +104,10 @@ impl Report {
                 self.admin.push(cells![entry.time, actor, name, target, in_words(&action.details), entry.seq])
             }
             #[allow(unreachable_patterns)]
-            other => self.gap(entry, "Content was erased", other.kind()),
+            other => {
+                self.gap_counts.erasures += 1;
+                self.gap(entry, "Content was erased", other.kind())
+            }
         }
     }
 
@@ -106,6 +125,7 @@ impl Report {
             calls: self.traffic.tables(&mut files)?,
             admin: self.admin.finish(&mut files)?,
             gaps: self.gaps.finish(&mut files)?,
+            gap_counts: self.gap_counts,
             heading: self.heading,
             traffic: self.traffic,
             approvals,

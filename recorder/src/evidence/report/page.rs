@@ -1,11 +1,14 @@
-//! `report.html`.
+//! `report.html`: one file with no script, which loads nothing.
 
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::Heading;
 use super::approvals::Oversight;
-use super::table::{Cell, Preview};
-use super::traffic::{Traffic, TrafficTables};
+use super::format::{duration, grouped, moment, users_text};
+use super::table::Preview;
+use super::traffic::{Traffic, TrafficTables, class_of};
+use super::{Gaps, Heading, charts, frameworks};
+
+const STYLE: &str = include_str!("style.css");
 
 pub struct Page {
     pub heading: Heading,
@@ -17,36 +20,205 @@ pub struct Page {
     pub roles: Preview,
     pub admin: Preview,
     pub gaps: Preview,
+    pub(super) gap_counts: Gaps,
 }
 
 impl Page {
     pub fn render(&self) -> Markup {
-        let TrafficTables { agents, data, rules, scanned, unscanned } = &self.calls;
-        let tables = [
-            &self.policies,
-            agents,
-            data,
-            rules,
-            scanned,
-            unscanned,
-            &self.approvals,
-            &self.roles,
-            &self.admin,
-            &self.gaps,
+        // `frameworks` refers to these by number.
+        let sections = [
+            ("Policies in force", self.policies()),
+            ("Traffic and decisions", self.traffic()),
+            ("Sensitive data found", self.data()),
+            ("What was not scanned", self.unscanned()),
+            ("Human approvals", self.approvals()),
+            ("Who held which role", self.roles()),
+            ("Administrative actions", self.admin()),
+            ("Gaps in recording", self.gaps()),
+            ("How to verify this report", self.verification()),
+            ("Relevance to frameworks", frameworks::render()),
         ];
         html! {
-            (DOCTYPE) meta charset="utf-8";
-            h1 { "Evidence report: " (self.heading.tenant) }
-            p { (self.traffic.all.total()) " calls. Median wait for approval: " (self.oversight.wait(50).unwrap_or(0)) " s" }
-            @for table in tables { h2 { (table.layout.file) } table {
-                tr { @for column in &table.layout.columns[..table.layout.printed] { th { (column) } } }
-                @for row in &table.rows { tr { @for cell in &row[..table.layout.printed] { td { @match cell {
-                    Cell::Empty => {},
-                    Cell::Text(text) => { (text) },
-                    Cell::Number(n) | Cell::Seconds(n) => { (n) },
-                    Cell::Time(time) => { (time) },
-                } } } } }
-            } }
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { "Cordon evidence report: " (self.heading.tenant) }
+                    style { (PreEscaped(STYLE)) }
+                }
+                body {
+                    (self.cover())
+                    nav {
+                        h3 { "Contents" }
+                        ol { @for (number, (title, _)) in (1..).zip(&sections) {
+                            li { a href={ "#section-" (number) } { (title) } }
+                        } }
+                    }
+                    @for (number, (title, content)) in (1..).zip(&sections) {
+                        section id={ "section-" (number) } { h2 { span { (number) } (title) } (content) }
+                    }
+                }
+            }
+        }
+    }
+
+    fn cover(&self) -> Markup {
+        let Heading { tenant, from, to, generated_at, requested_by, .. } = &self.heading;
+        let found = |class| {
+            let kinds = self.traffic.kinds.iter().filter(|(kind, _)| class_of(kind) == class);
+            kinds.flat_map(|(_, legs)| legs).sum()
+        };
+        let [_, redacted, _, denied, _] = self.traffic.all.0;
+        let figures = [
+            (self.traffic.all.total(), "Calls recorded"),
+            (redacted, "Calls redacted"),
+            (denied, "Calls denied"),
+            (self.approvals.total, "Approvals"),
+            (found("personal"), "Personal data found"),
+            (found("credentials"), "Credentials found"),
+            (self.admin.total, "Admin actions"),
+            (self.gap_counts.incomplete, "Incomplete records"),
+        ];
+        html! {
+            header {
+                p.brand { "Cordon" }
+                h1 { "AI agent governance: evidence report" }
+                dl {
+                    dt { "Tenant" } dd { b { (users_text(tenant)) } }
+                    dt { "From" } dd { (from.map_or("The start of the log".into(), moment)) }
+                    dt { "Until" } dd { (moment(to.unwrap_or(*generated_at).min(*generated_at))) }
+                    dt { "Generated" } dd { (moment(*generated_at)) ", for " (users_text(requested_by)) }
+                }
+            }
+            ul.figures { @for (count, label) in figures { li { b { (grouped(count)) } (label) } } }
+            (charts::calls_over_time(&self.traffic.hours, &self.traffic.all))
+            p.notice {
+                "This report describes what Cordon recorded. It is not a certification, an audit opinion or a claim of \
+                compliance. It says nothing of calls that did not pass through Cordon."
+            }
+        }
+    }
+
+    fn policies(&self) -> Markup {
+        html! {
+            p {
+                "Each version that was in force at any time in the period. A version with no end was still in force \
+                when the period closed. In shadow mode a policy records what it would have done and changes nothing."
+            }
+            (self.policies.render("No policy was in force."))
+            h3 { "How often each rule matched" }
+            (self.calls.rules.render("No rule matched."))
+        }
+    }
+
+    fn traffic(&self) -> Markup {
+        html! {
+            p {
+                "Each call counts once. " b { "Allowed" } " calls passed unchanged. " b { "Redacted" }
+                " calls passed with content replaced. " b { "Pending" } " calls ended while they waited for approval. "
+                b { "Denied" } " calls were refused in whole or in part. An " b { "error" }
+                " is a call that failed, or whose end was not recorded. Daily totals are in " code { "days.csv" } "."
+            }
+            (self.calls.agents.render("No calls were recorded."))
+        }
+    }
+
+    fn data(&self) -> Markup {
+        html! {
+            p {
+                "Credentials are always removed. Other kinds are replaced, refused or only flagged, as the policies say. \
+                The figures are occurrences: a value counts again each time an agent resends it. The values themselves \
+                are not recorded."
+            }
+            (charts::kinds_caught(&self.traffic.ranked_kinds()))
+            (self.calls.data.render("Nothing was found."))
+        }
+    }
+
+    fn unscanned(&self) -> Markup {
+        html! {
+            p {
+                "Cordon reads text. Images, audio, files and content that a provider signs or encrypts pass unread. \
+                This table lists such content in requests to models and in the answers of tools."
+            }
+            (self.calls.unscanned.render("None was recorded."))
+            h3 { "What was looked for" }
+            p {
+                "Anything outside these classes and kinds was not looked for. Detection can also miss a value, so \
+                finding none does not prove that there was none."
+            }
+            (self.calls.scanned.render("No calls were scanned."))
+        }
+    }
+
+    fn approvals(&self) -> Markup {
+        let Oversight { outcomes, .. } = &self.oversight;
+        let waits = [(50, "Median wait"), (95, "95% decided within"), (100, "Longest wait")];
+        html! {
+            p {
+                "Calls that a policy held for a person. The wait runs from the request to the last decision needed. \
+                Rows stand in the order in which approvals closed, and those still open come last."
+            }
+            ul.figures.small {
+                @for (outcome, count) in outcomes { li { b { (grouped(*count)) } (outcome) } }
+                @for (percent, label) in waits {
+                    @if let Some(wait) = self.oversight.wait(percent) { li { b { (duration(wait)) } (label) } }
+                }
+            }
+            (self.approvals.render("No approval was asked for."))
+        }
+    }
+
+    fn roles(&self) -> Markup {
+        html! {
+            p {
+                "Each key that was valid at any time in the period, under the name that an admin gave it. The operator \
+                of this installation is also an admin of every tenant, and appears in this report as “operator”."
+            }
+            (self.roles.render("No key was valid."))
+        }
+    }
+
+    fn admin(&self) -> Markup {
+        html! {
+            p { "Who changed, revealed, looked up or exported what. A change is stored together with its record." }
+            (self.admin.render("No action was recorded."))
+        }
+    }
+
+    fn gaps(&self) -> Markup {
+        let Gaps { incomplete, late, erasures } = self.gap_counts;
+        let figures = [(incomplete, "Incomplete records"), (late, "Ends that came late"), (erasures, "Erasures")];
+        html! {
+            p {
+                "A gateway writes each call down before it forwards it, and refuses calls that it cannot write down. If \
+                it stops during a call, the record is incomplete. Erasure and retention remove content and leave the \
+                record. Calls under way, and records that a gateway had not yet delivered, are not in this report."
+            }
+            ul.figures.small { @for (count, label) in figures { li { b { (grouped(count)) } (label) } } }
+            (self.gaps.render("The log shows no gap in the period."))
+        }
+    }
+
+    fn verification(&self) -> Markup {
+        let Heading { public_key, log_size, root, .. } = &self.heading;
+        html! {
+            p {
+                "This report is one file of a signed export, made from the records in " code { "events.jsonl" }
+                ". A printed copy proves nothing by itself. To check the export, with no server, run:"
+            }
+            pre { "cordon verify EXPORT.zip --key PUBLIC_KEY" }
+            p {
+                "The check fails if a file was changed, or a record was changed, dropped, added or reordered. Use a \
+                public key that you got separately from the export: a forger could replace the one below."
+            }
+            dl {
+                dt { "Public key" } dd { code.long { (public_key) } }
+                dt { "Log size" } dd { (grouped(*log_size)) " records" }
+                dt { "Root hash" } dd { code.long { (root) } }
+            }
         }
     }
 }

@@ -59,7 +59,7 @@ pub fn readable(text: &str, chars: usize) -> String {
     for c in rest.by_ref().take(chars) {
         match c {
             '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                line.extend(c.escape_unicode());
+                line.push_str(&format!("[U+{:04X}]", u32::from(c)));
             }
             _ => line.push(if c.is_control() { ' ' } else { c }),
         }

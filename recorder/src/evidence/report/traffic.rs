@@ -100,10 +100,12 @@ impl Traffic {
         for scanned in &trace.scanned {
             update(&mut self.scanned, scanned, |calls| *calls += 1);
         }
-        for part in &trace.unscanned {
-            update(&mut self.unscanned, &part.what, |[calls, items]| {
+        let in_request = trace.unscanned.iter().map(|part| (part.what.as_str(), u64::from(part.count)));
+        let in_answer = trace.result.as_ref().and_then(|result| result.unscanned_media);
+        for (what, count) in in_request.chain(in_answer.map(|count| ("media in a tool's answer", count))) {
+            update(&mut self.unscanned, what, |[calls, items]| {
                 *calls += 1;
-                *items += u64::from(part.count);
+                *items += count;
             });
         }
         self.add_matches(&trace.findings, &trace.rules);

@@ -1,0 +1,32 @@
+//! Which sections of the report bear on which clauses.
+
+use maud::{Markup, html};
+
+/// Framework, clause, its subject, what the report offers, and in which sections.
+const CLAUSES: [[&str; 5]; 9] = [
+    ["EU AI Act", "Article 12", "Record-keeping", "Automatic records of calls, their gaps and integrity", "2, 8, 9"],
+    ["EU AI Act", "Article 14", "Human oversight", "Calls held for a person; suspensions of agents", "5, 6, 7"],
+    ["SOC 2", "CC6.2, CC6.3", "Granting and removing access", "Keys and roles, and who granted them", "6, 7"],
+    ["SOC 2", "CC6.7", "Restricting the movement of information", "Data found, and what passed unread", "3, 4"],
+    ["SOC 2", "CC7.2", "Monitoring for anomalies", "Rule matches, refusals and errors", "1, 2, 8"],
+    ["SOC 2", "CC8.1", "Change management", "Policy versions and changes to configuration", "1, 7"],
+    ["ISO/IEC 42001", "A.3.2", "AI roles and responsibilities", "Who could write policy and approve calls", "6"],
+    ["ISO/IEC 42001", "A.6.2.6", "Operation and monitoring", "Traffic, decisions and approvals", "2, 3, 5"],
+    ["ISO/IEC 42001", "A.6.2.8", "Recording of event logs", "The log, its gaps and integrity", "2, 8, 9"],
+];
+
+pub fn render() -> Markup {
+    html! {
+        p {
+            "An assessor may find these sections useful as evidence. Whether a clause applies, and whether it is met, \
+            depends on much that Cordon does not see. Articles 12 and 14 of the EU AI Act, Regulation (EU) 2024/1689, \
+            concern high-risk AI systems."
+        }
+        table.clauses {
+            thead { tr { @for name in ["Framework", "Clause", "Subject", "Evidence here", "Sections"] {
+                th scope="col" { (name) }
+            } } }
+            tbody { @for clause in CLAUSES { tr { @for text in clause { td { (text) } } } } }
+        }
+    }
+}
