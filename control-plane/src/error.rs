@@ -3,7 +3,7 @@
 use cordon_migrations::DbError;
 use cordon_policy::PolicyError;
 use cordon_protocol::crypto::CryptoError;
-use cordon_recorder::RecorderError;
+use cordon_recorder::{QueryError, RecorderError};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -14,6 +14,8 @@ pub enum Error {
     Invalid(String),
     #[error(transparent)]
     Policy(#[from] PolicyError),
+    #[error(transparent)]
+    Query(#[from] QueryError),
     #[error("{0}")]
     Unauthenticated(&'static str),
     #[error("{0}")]
@@ -52,7 +54,12 @@ internal!(DbError, CryptoError, tokio::task::JoinError);
 
 impl From<RecorderError> for Error {
     fn from(cause: RecorderError) -> Error {
-        if cause.is_bad_input() { Error::Invalid(cause.to_string()) } else { Error::Internal(cause.into()) }
+        match cause {
+            RecorderError::Query(fault) => Error::Query(fault),
+            RecorderError::Busy => Error::TooMany(cause.to_string()),
+            _ if cause.is_bad_input() => Error::Invalid(cause.to_string()),
+            _ => Error::Internal(cause.into()),
+        }
     }
 }
 

@@ -100,7 +100,7 @@ pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Val
                 Some(notes).filter(|notes| notes.summary.is_some() || notes.comment.is_some()),
             )
         }
-        Event::Admin(_) => (Id::generate(), now(), None, None),
+        Event::Admin(_) | Event::Erasure(_) => (Id::generate(), now(), None, None),
     };
     let fingerprints: Vec<_> = event.findings_mut().iter_mut().map(|finding| finding.fingerprint.take()).collect();
     let fingerprints = Some(fingerprints).filter(|all| all.iter().any(Option::is_some));

@@ -2,12 +2,16 @@ use cordon_migrations::DbError;
 use cordon_protocol::crypto::CryptoError;
 use cordon_protocol::spool::SPOOL_VERSION;
 
-use crate::search::MAX_QUERY_CHARS;
+use crate::QueryError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecorderError {
-    #[error("a search takes at most {MAX_QUERY_CHARS} characters")]
-    QueryTooLong,
+    #[error(transparent)]
+    Query(#[from] QueryError),
+    #[error("q: too many words begin with what stands before `*` in a phrase; type more of the last word")]
+    PrefixTooShort,
+    #[error("too many searches are running; try again shortly")]
+    Busy,
     #[error("the shipment has spool version {0}, and this control plane reads version {SPOOL_VERSION}")]
     SpoolVersion(u32),
     #[error("the shipment has a damaged frame at byte {0}")]
@@ -27,7 +31,7 @@ pub enum RecorderError {
 impl RecorderError {
     /// The fault lies in what the caller sent.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::QueryTooLong | Self::SpoolVersion(_) | Self::DamagedFrame(_))
+        matches!(self, Self::Query(_) | Self::PrefixTooShort | Self::SpoolVersion(_) | Self::DamagedFrame(_))
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a log holds.
 
+use std::ops::Range;
+
 use cordon_protocol::approval::Requirement;
 use cordon_protocol::crypto::Digest;
 use cordon_protocol::trace::{FindingRecord, Outcome, Trace};
@@ -15,6 +17,22 @@ pub enum Event {
     LateOutcome(Box<Outcome>),
     Approval(Box<ApprovalEvent>),
     Admin(AdminAction),
+    Erasure(Erasure),
+}
+
+/// Content was removed from earlier entries. Every index reads those places again when it comes to this entry, so it
+/// is appended in the transaction that removes the content.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Erasure {
+    pub places: Vec<Range<u64>>,
+    pub reason: ErasureReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErasureReason {
+    Erasure,
+    Retention,
 }
 
 /// Somebody changed, revealed, looked up or exported something. It is never erased, so it holds names and no values.
@@ -66,6 +84,7 @@ impl Event {
             Event::LateOutcome(_) => "late_outcome",
             Event::Approval(_) => "approval",
             Event::Admin(_) => "admin",
+            Event::Erasure(_) => "erasure",
         }
     }
 
@@ -73,7 +92,7 @@ impl Event {
         match self {
             Event::Trace(trace) => &mut trace.findings,
             Event::LateOutcome(outcome) => &mut outcome.findings,
-            Event::Approval(_) | Event::Admin(_) => &mut [],
+            Event::Approval(_) | Event::Admin(_) | Event::Erasure(_) => &mut [],
         }
     }
 }

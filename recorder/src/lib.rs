@@ -12,7 +12,9 @@ mod ingest;
 mod log;
 mod ocsf;
 mod open_calls;
+mod query;
 mod search;
+mod summary;
 mod tail;
 mod usage;
 
@@ -25,10 +27,12 @@ use tokio_util::sync::CancellationToken;
 pub use caught::CaughtCredential;
 pub use entry::{Entry, StoredEntry};
 pub use error::RecorderError;
-pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Event};
+pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Erasure, ErasureReason, Event};
 pub use log::AuditEntry;
 pub use ocsf::EventRange;
+pub use query::{Field, Filter, Highlight, Highlighter, Pattern, QueryError, Within};
 pub use search::{Hit, Matches, TraceQuery};
+pub use summary::{Bucket, FacetCount, Histogram, Summary, SummaryQuery};
 pub use usage::{DecisionCounts, UsageQuery, UsageRow};
 
 use index::{EmbeddedIndex, SearchIndex};
@@ -38,12 +42,13 @@ use index::{EmbeddedIndex, SearchIndex};
 pub struct Recorder {
     db: Db,
     index: Arc<dyn SearchIndex>,
+    tail: Arc<tail::Tail>,
 }
 
 impl Recorder {
     /// The index lives in the data folder's `index`, and is rebuilt by [`Recorder::run`] when it is missing.
     pub async fn open(db: Db, data_dir: &Path) -> Result<Recorder, RecorderError> {
-        Ok(Recorder { db, index: Arc::new(EmbeddedIndex::open(data_dir.join("index")).await?) })
+        Ok(Recorder { db, tail: Arc::default(), index: Arc::new(EmbeddedIndex::open(data_dir.join("index")).await?) })
     }
 
     /// Keeps the index up to date and logs abandoned calls, until `stop`. Run it once.

@@ -1,58 +1,131 @@
-//! Feeds the index from the log. It reads only the database, so it also sees what other replicas append.
+//! Feeds the index from the log. It reads only the database, so it also sees what other replicas append and erase.
 
+use std::collections::BTreeSet;
+use std::convert::Infallible;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use cordon_migrations::{Text, query};
+use cordon_migrations::{Tenant, Text, query};
 use cordon_protocol::Id;
+use tokio::sync::{Notify, watch};
 
-use crate::error::blocking;
-use crate::index::{Document, Mark, Progress};
+use crate::index::{Mark, Progress};
 use crate::{Event, Recorder, RecorderError, StoredEntry};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// While there is a backlog, what has been indexed becomes searchable this often.
-const COMMIT_INTERVAL: Duration = Duration::from_secs(1);
+const COMMIT_INTERVAL: Duration = Duration::from_millis(750);
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
+const REPORT_INTERVAL: Duration = Duration::from_secs(5);
 const BATCH: u32 = 1000;
 /// A backlog of this many entries is worth a log line.
 const NOTABLE_BACKLOG: u64 = 50_000;
 
+/// What the indexer and the rest of the recorder tell each other.
+#[derive(Default)]
+pub(crate) struct Tail {
+    standing: watch::Sender<Standing>,
+    wake: Notify,
+    search_failed: AtomicBool,
+}
+
+#[derive(Clone, Default)]
+struct Standing {
+    progress: Progress,
+    /// No file of the index holds anything of a removed document.
+    purged: bool,
+}
+
+impl Tail {
+    /// Has the index checked if this search failed in it.
+    pub fn watch<T>(&self, searched: Result<T, RecorderError>) -> Result<T, RecorderError> {
+        if let Err(RecorderError::Index(_) | RecorderError::Interrupted) = searched {
+            self.search_failed.store(true, Ordering::Relaxed);
+        }
+        searched
+    }
+}
+
 impl Recorder {
+    /// Returns once this replica's index holds all that the tenant's log holds now, and its files hold nothing that
+    /// the log has erased. It needs [`Recorder::run`], and during a rebuild it waits for as long as that takes.
+    pub async fn indexed(&self, tenant: &Tenant) -> Result<(), RecorderError> {
+        let size = self.size_to_index(tenant).await?;
+        let mut standing = self.tail.standing.subscribe();
+        self.tail.wake.notify_one();
+        let reached = standing.wait_for(|now| now.purged && next_seq(&now.progress, tenant.id()) >= size);
+        reached.await.map(drop).map_err(|_| RecorderError::Interrupted)
+    }
+
+    /// How many entries of the tenant's log this replica's index has yet to read.
+    pub async fn unindexed(&self, tenant: &Tenant) -> Result<u64, RecorderError> {
+        let size = self.size_to_index(tenant).await?;
+        Ok(size.saturating_sub(next_seq(&self.tail.standing.borrow().progress, tenant.id())))
+    }
+
+    async fn size_to_index(&self, tenant: &Tenant) -> Result<u64, RecorderError> {
+        let head = query!("SELECT size FROM log_heads WHERE tenant_id = $1", tenant);
+        Ok(head.fetch_optional::<(u64,)>(&self.db).await?.map_or(0, |(size,)| size))
+    }
+
     pub(crate) async fn follow_log(&self) {
         loop {
             let Err(error) = self.follow_until_error().await;
             tracing::warn!(%error, "indexing stopped and will resume");
+            if matches!(error, RecorderError::Index(_) | RecorderError::Interrupted) {
+                self.tail.standing.send_replace(Standing::default());
+                if let Err(error) = self.index.repair().await {
+                    tracing::error!(%error, "cannot repair the search index");
+                }
+            }
             tokio::time::sleep(RETRY_INTERVAL).await;
         }
     }
 
-    async fn follow_until_error(&self) -> Result<std::convert::Infallible, RecorderError> {
-        let mut progress = self.index.resume().await?;
-        if !self.log_holds(&progress).await? {
+    async fn follow_until_error(&self) -> Result<Infallible, RecorderError> {
+        let mut standing = Standing { progress: self.index.resume().await?, purged: false };
+        if !self.log_holds(&standing.progress).await? {
             tracing::warn!("the search index was built from another log, and is being rebuilt");
             self.index.clear().await?;
-            progress.clear();
+            standing.progress.clear();
+        }
+        // A commit takes up the purging that a stop may have cut short.
+        self.index.commit(standing.progress.clone()).await?;
+        self.tail.standing.send_replace(standing.clone());
+        let mut reported = Instant::now();
+        loop {
+            if self.tail.search_failed.swap(false, Ordering::Relaxed) {
+                return Err(RecorderError::Index("a search could not read it".into()));
+            }
+            let remaining = self.advance(&mut standing).await?;
+            standing.purged = standing.purged || self.index.purge().await?;
+            self.tail.standing.send_replace(standing.clone());
+            if remaining == 0 {
+                let _woken = tokio::time::timeout(POLL_INTERVAL, self.tail.wake.notified()).await;
+            } else if remaining >= NOTABLE_BACKLOG && reported.elapsed() >= REPORT_INTERVAL {
+                let done: u64 = standing.progress.values().map(|mark| mark.seq + 1).sum();
+                tracing::info!(done, remaining, "indexing the log");
+                reported = Instant::now();
+            }
+        }
+    }
+
+    /// Indexes up to the next commit, and gives the number of entries that are left.
+    async fn advance(&self, standing: &mut Standing) -> Result<u64, RecorderError> {
+        let started = Instant::now();
+        let mut lagging = self.lagging(&standing.progress).await?;
+        if lagging.is_empty() {
+            return Ok(0);
         }
         loop {
-            let (started, mut advanced) = (Instant::now(), false);
-            let mut lagging = self.lagging(&progress).await?;
-            while !lagging.is_empty() && started.elapsed() < COMMIT_INTERVAL {
-                // One batch for each tenant in turn, so that a busy one delays no other.
-                let mut still_lagging = Vec::new();
-                for (tenant, size) in lagging {
-                    let mark = self.index_batch(tenant, next_seq(&progress, tenant)).await?;
-                    progress.insert(tenant, mark);
-                    still_lagging.extend((mark.seq + 1 < size).then_some((tenant, size)));
-                }
-                (lagging, advanced) = (still_lagging, true);
+            // One batch for each tenant in turn, so that a busy one delays no other.
+            for &(tenant, size) in &lagging {
+                self.index_batch(tenant, size, standing).await?;
             }
-            if advanced {
-                self.index.commit(progress.clone()).await?;
-            }
-            match lagging.iter().map(|&(tenant, size)| size - next_seq(&progress, tenant)).sum::<u64>() {
-                0 => tokio::time::sleep(POLL_INTERVAL).await,
-                remaining @ NOTABLE_BACKLOG.. => tracing::info!(remaining, "indexing the log"),
-                _ => {}
+            lagging.retain(|&(tenant, size)| next_seq(&standing.progress, tenant) < size);
+            if lagging.is_empty() || started.elapsed() >= COMMIT_INTERVAL {
+                self.index.commit(standing.progress.clone()).await?;
+                return Ok(lagging.iter().map(|&(tenant, size)| size - next_seq(&standing.progress, tenant)).sum());
             }
         }
     }
@@ -75,27 +148,57 @@ impl Recorder {
         Ok(heads)
     }
 
-    async fn index_batch(&self, tenant: i64, from: u64) -> Result<Mark, RecorderError> {
+    async fn index_batch(&self, tenant: i64, size: u64, standing: &mut Standing) -> Result<(), RecorderError> {
+        let began_at = standing.progress.get(&tenant).map_or(size, |mark| mark.began_at);
+        let from = next_seq(&standing.progress, tenant);
         let sql = "SELECT * FROM log WHERE tenant_id = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
         let stored: Vec<StoredEntry> = query!(sql, tenant, from, BATCH).fetch_all(&self.db).await?;
         let seq = stored.last().ok_or(RecorderError::DamagedEntry)?.seq;
         let last = query!("SELECT id FROM log WHERE tenant_id = $1 AND seq = $2", tenant, seq);
         let (Text(id),) = last.fetch_one(&self.db).await?;
-        let documents = blocking(move || Ok(stored.iter().filter_map(|entry| document(tenant, entry)).collect()));
-        self.index.add(documents.await?).await?;
-        Ok(Mark { seq, id })
+
+        let read = self.read(tenant, stored).await?;
+        self.index.put(tenant, Vec::new(), read.traces).await?;
+        for (at, event) in read.others.into_iter().filter(|(at, _)| *at >= began_at) {
+            let places = match event {
+                Event::Erasure(erasure) => erasure.places,
+                Event::LateOutcome(_) => std::iter::once(at..at + 1).collect(),
+                _ => continue,
+            };
+            standing.purged = false;
+            let mut batch = Vec::new();
+            for range in places {
+                for place in range.start..range.end.min(at + 1) {
+                    batch.push(place);
+                    if batch.len() == BATCH as usize {
+                        self.reindex(tenant, std::mem::take(&mut batch)).await?;
+                    }
+                }
+            }
+            self.reindex(tenant, batch).await?;
+        }
+        standing.progress.insert(tenant, Mark { seq, id, began_at });
+        Ok(())
+    }
+
+    /// Makes the index say of these places what the log says now. A late outcome stands for the trace that it ends.
+    async fn reindex(&self, tenant: i64, mut places: Vec<u64>) -> Result<(), RecorderError> {
+        while !places.is_empty() {
+            let read = self.read(tenant, self.stored_at(tenant, &places).await?).await?;
+            self.index.put(tenant, places, read.traces).await?;
+            let mut ended = BTreeSet::new();
+            for (_, event) in read.others {
+                if let Event::LateOutcome(outcome) = event {
+                    let sql = "SELECT seq FROM log WHERE id = $1 AND tenant_id + 0 = $2 AND kind = 'trace'";
+                    ended.extend(query!(sql, Text(outcome.id), tenant).fetch_optional::<(u64,)>(&self.db).await?);
+                }
+            }
+            places = ended.into_iter().map(|(seq,)| seq).collect();
+        }
+        Ok(())
     }
 }
 
 fn next_seq(progress: &Progress, tenant: i64) -> u64 {
     progress.get(&tenant).map_or(0, |mark| mark.seq + 1)
-}
-
-/// One damaged entry must not stop the indexing of all later ones.
-fn document(tenant: i64, stored: &StoredEntry) -> Option<Document> {
-    let seq = stored.seq;
-    match stored.decode().inspect_err(|error| tracing::error!(%error, tenant, seq, "not indexed")).ok()??.event {
-        Event::Trace(trace) => Some(Document { tenant, seq, trace }),
-        _ => None,
-    }
 }

@@ -25,6 +25,9 @@ pub struct Problem {
     /// The line of a policy on which the fault lies.
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<u64>,
+    /// Where in a search query the fault lies, in code points from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    position: Option<usize>,
 }
 
 fn status_number<S: serde::Serializer>(status: &StatusCode, serializer: S) -> Result<S::Ok, S::Error> {
@@ -34,14 +37,14 @@ fn status_number<S: serde::Serializer>(status: &StatusCode, serializer: S) -> Re
 impl Problem {
     pub fn new(status: StatusCode, detail: impl Into<String>) -> Problem {
         let title = status.canonical_reason().unwrap_or_default();
-        Problem { r#type: "about:blank", title, status, detail: detail.into(), path: None, line: None }
+        Problem { r#type: "about:blank", title, status, detail: detail.into(), path: None, line: None, position: None }
     }
 }
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Problem {
         let status = match &error {
-            Error::Invalid(_) | Error::Policy(_) => StatusCode::BAD_REQUEST,
+            Error::Invalid(_) | Error::Policy(_) | Error::Query(_) => StatusCode::BAD_REQUEST,
             Error::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
             Error::NotFound(_) => StatusCode::NOT_FOUND,
@@ -56,6 +59,7 @@ impl From<Error> for Problem {
         let problem = Problem::new(status, error.to_string());
         match error {
             Error::Policy(fault) => Problem { path: fault.path, line: fault.line, ..problem },
+            Error::Query(fault) => Problem { position: Some(fault.position), ..problem },
             _ => problem,
         }
     }

@@ -3,15 +3,16 @@
 use axum::Json;
 use axum::extract::State;
 use cordon_protocol::trace::Trace;
+use cordon_recorder::Summary;
 use utoipa_axum::routes;
 
 use super::extract::{ById, InTenant, Path, Query};
 use super::{Answer, Plane, Routes};
-use crate::service::traces::{TracePage, TraceSearch};
+use crate::service::traces::{SummarySearch, TracePage, TraceSearch};
 use crate::{Access, to};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(search_traces)).routes(routes!(get_trace))
+    Routes::new().routes(routes!(search_traces)).routes(routes!(summarise_traces)).routes(routes!(get_trace))
 }
 
 /// Search the traces of calls that have ended, newest first.
@@ -27,6 +28,21 @@ async fn search_traces(
     Query(search): Query<TraceSearch>,
 ) -> Answer<TracePage> {
     plane.search_traces(&access, search).await.map(Json)
+}
+
+/// Count the traces that match, by field and over time.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/traces/summary",
+    params(InTenant, SummarySearch),
+    responses((status = OK, body = Summary))
+)]
+async fn summarise_traces(
+    State(plane): Plane,
+    access: Access<to::ReadTraces>,
+    Query(search): Query<SummarySearch>,
+) -> Answer<Summary> {
+    plane.summarise_traces(&access, search).await.map(Json)
 }
 
 /// Read a trace, also while its call is under way.

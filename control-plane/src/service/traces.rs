@@ -2,18 +2,20 @@
 
 use cordon_protocol::trace::Trace;
 use cordon_protocol::{Id, now};
-use cordon_recorder::TraceQuery;
+use cordon_recorder::{Field, Filter, Highlight, Highlighter, Summary, SummaryQuery, TraceQuery};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::period::Period;
 use crate::{Access, ControlPlane, Error, Page, Paging, Result, to};
 
+const DEFAULT_FACETS: &str = "agent,model,tool,decision,rule,kind";
+
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub struct TraceSearch {
-    /// Words that must all occur, in the excerpt or among the trace's names.
+    /// A query, such as `refund agent:support-bot -decision:allowed`.
     pub q: Option<String>,
     /// The start: an RFC 3339 time, a date in UTC, or an age such as `24h`.
     pub from: Option<String>,
@@ -26,13 +28,45 @@ pub struct TraceSearch {
     pub cursor: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct SummarySearch {
+    /// A query, as for the list of traces.
+    pub q: Option<String>,
+    /// The start: an RFC 3339 time, a date in UTC, or an age such as `24h`.
+    pub from: Option<String>,
+    /// The end, in the same forms.
+    pub to: Option<String>,
+    /// The fields to count by, with commas between. By default `agent,model,tool,decision,rule,kind`.
+    pub facets: Option<String>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct FoundTrace {
+    #[serde(flatten)]
+    pub trace: Trace,
+    /// Where the query's words stand in the excerpt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub highlights: Vec<Highlight>,
+}
+
 #[derive(Debug, Serialize, ToSchema)]
 pub struct TracePage {
-    pub items: Vec<Trace>,
+    pub items: Vec<FoundTrace>,
     /// Matches on all pages.
     pub total: u64,
+    /// Log entries that are not searchable yet. It counts down while the index is being rebuilt.
+    pub unindexed: u64,
     /// Null on the last page.
     pub next_cursor: Option<String>,
+}
+
+fn facet(name: &str) -> Result<Field> {
+    Field::named(name).filter(|field| field.is_facet()).ok_or_else(|| {
+        let known: Vec<_> = Field::ALL.into_iter().filter(|field| field.is_facet()).map(Field::name).collect();
+        Error::invalid(format!("facets: expected some of {}", known.join(", ")))
+    })
 }
 
 impl ControlPlane {
@@ -40,11 +74,27 @@ impl ControlPlane {
     pub async fn search_traces(&self, access: &Access<to::ReadTraces>, search: TraceSearch) -> Result<TracePage> {
         let Period { from, to } = Period::parse(search.from.as_deref(), search.to.as_deref(), now())?;
         let paging = Paging { limit: search.limit, cursor: search.cursor };
-        let q = search.q.unwrap_or_default();
-        let query = TraceQuery { q, from, to, after: paging.position()?, limit: paging.rows()? };
+        let filter = Filter::parse(search.q.as_deref().unwrap_or_default())?;
+        let highlighter = Highlighter::new(&filter);
+        let query =
+            TraceQuery { filter, from, to, after: paging.position()?, limit: paging.rows()?, oldest_first: false };
+        let unindexed = self.recorder.unindexed(&access.tenant).await?;
         let matches = self.recorder.search(&access.tenant, query).await?;
         let Page { items, next_cursor } = paging.page(matches.traces, |(hit, _)| *hit)?;
-        Ok(TracePage { items: items.into_iter().map(|(_, trace)| trace).collect(), total: matches.total, next_cursor })
+        let found = move |(_, trace): (_, Trace)| FoundTrace {
+            highlights: highlighter.find(trace.excerpt.as_deref().unwrap_or_default()),
+            trace,
+        };
+        let items = tokio::task::spawn_blocking(move || items.into_iter().map(found).collect()).await?;
+        Ok(TracePage { items, total: matches.total, unindexed, next_cursor })
+    }
+
+    pub async fn summarise_traces(&self, access: &Access<to::ReadTraces>, search: SummarySearch) -> Result<Summary> {
+        let Period { from, to } = Period::parse(search.from.as_deref(), search.to.as_deref(), now())?;
+        let filter = Filter::parse(search.q.as_deref().unwrap_or_default())?;
+        let names = search.facets.as_deref().unwrap_or(DEFAULT_FACETS).split(',').map(str::trim);
+        let facets = names.filter(|name| !name.is_empty()).map(facet).collect::<Result<_>>()?;
+        Ok(self.recorder.summarise(&access.tenant, SummaryQuery { filter, from, to, facets }).await?)
     }
 
     pub async fn get_trace(&self, access: &Access<to::ReadTraces>, id: Id) -> Result<Trace> {

@@ -48,7 +48,9 @@ async fn a_shipped_call_is_found_in_its_own_tenant_only() {
     indexed(&server, 1).await;
     let found = server.get(&reviewer, "T/traces?q=refund&from=24h&to=").await.ok();
     let read = server.get(&reviewer, &format!("T/traces/{}", text(&ours["id"]))).await.ok();
-    assert_eq!(found, json!({ "items": [read], "total": 1, "next_cursor": null }));
+    let mut item = read.clone();
+    item["highlights"] = json!([{ "start": 0, "end": 6 }]);
+    assert_eq!((&found["items"], &found["total"], &found["next_cursor"]), (&json!([item]), &json!(1), &json!(null)));
     assert_eq!((&read["excerpt"], &read["decision"]), (&ours["excerpt"], &json!("redacted")));
     assert_eq!(read["result"]["usage"]["output_tokens"], 7);
     server.get(&reviewer, &format!("T/traces/{}", text(&theirs["id"]))).await.refused(404, "trace");
@@ -85,4 +87,42 @@ async fn bad_searches_and_shipments_are_refused() {
     }
     ship(&server, &server.gateway().await, b"not a frame".into()).await.refused(400, "damaged frame");
     Reply::to(server.at(Method::POST, link::EVENTS).bearer_auth(OPERATOR)).await.refused(401, "gateway token");
+}
+
+#[tokio::test]
+async fn a_bad_query_is_pointed_at() {
+    let server = Server::start().await;
+    let refusal = server.get(OPERATOR, "T/traces?q=refund+modle:gpt-5").await;
+    assert_eq!(refusal.body["position"], 7);
+    refusal.refused(400, "at character 8: there is no field `modle:`; did you mean `model:`?");
+    server.get(OPERATOR, "T/traces/summary?facets=id").await.refused(400, "facets: expected some of agent");
+}
+
+#[tokio::test]
+async fn a_summary_counts_by_field_and_over_time() {
+    let server = Server::start().await;
+    let calls = [("00:00", "bot", "redacted"), ("00:14", "Ops", "denied"), ("23:59", "bot", "redacted")];
+    let records = calls.map(|(time, agent, decision)| {
+        let mut call = trace("acme", &format!("2026-01-31T{time}:00Z"), "hello");
+        (call["agent"], call["decision"]) = (json!(agent), json!(decision));
+        Record::Complete(call)
+    });
+    ship(&server, &server.gateway().await, frames(records)).await.ok();
+    indexed(&server, 3).await;
+
+    let day = server.get(OPERATOR, "T/traces/summary?q=hello&from=2026-01-31&to=2026-01-31").await.ok();
+    assert_eq!(day["facets"]["agent"], json!([{ "value": "bot", "count": 2 }, { "value": "Ops", "count": 1 }]));
+    let buckets = day["histogram"]["buckets"].as_array().unwrap();
+    assert_eq!((&day["histogram"]["interval_seconds"], buckets.len()), (&json!(900), 96));
+    let decisions = json!({ "allowed": 0, "redacted": 1, "pending": 0, "denied": 1, "error": 0 });
+    assert_eq!(buckets[0], json!({ "start": "2026-01-31T00:00:00Z", "total": 2, "decisions": decisions }));
+    assert_eq!((&buckets[1]["total"], &buckets[95]["total"]), (&json!(0), &json!(1)));
+
+    for period in ["", "from=0001-01-01&to=9000-01-01", "to=2026-02-01", "from=2026-01-01"] {
+        let summary = server.get(OPERATOR, &format!("T/traces/summary?facets=&{period}")).await.ok();
+        let buckets = summary["histogram"]["buckets"].as_array().unwrap();
+        let counted: u64 = buckets.iter().map(|bucket| bucket["total"].as_u64().unwrap()).sum();
+        assert_eq!((counted, &summary["total"], &summary["facets"]), (3, &json!(3), &json!({})), "{period}");
+        assert!(buckets.len() <= 100);
+    }
 }

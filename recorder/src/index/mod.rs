@@ -1,30 +1,37 @@
-//! What the recorder asks of a search engine. An index returns places in the log, never content.
+//! What the recorder asks of a search engine. An index returns places in the log and counts, never content.
 
 mod embedded;
-mod words;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-use cordon_protocol::Id;
-use cordon_protocol::trace::Trace;
+use cordon_migrations::Tenant;
+use cordon_protocol::trace::{Decision, Trace};
+use cordon_protocol::{Id, Timestamp};
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use embedded::EmbeddedIndex;
 
-use crate::{Hit, RecorderError};
+use crate::{Field, Filter, Hit, RecorderError};
 
 pub(crate) type Answer<'a, T> = BoxFuture<'a, Result<T, RecorderError>>;
 
 pub(crate) trait SearchIndex: Send + Sync {
-    /// Forgets what was added since the last commit, and says how far that commit had come.
+    /// Forgets what was changed since the last commit, and says how far that commit had come.
     fn resume(&self) -> Answer<'_, Progress>;
-    fn add(&self, documents: Vec<Document>) -> Answer<'_, ()>;
-    /// Makes what was added searchable, and stores `progress` with it.
+    /// Removes the documents at the places `stale`, and then adds `traces` at their places.
+    fn put(&self, tenant: i64, stale: Vec<u64>, traces: BTreeMap<u64, Box<Trace>>) -> Answer<'_, ()>;
+    /// Makes the changes searchable, and stores `progress` with them.
     fn commit(&self, progress: Progress) -> Answer<'_, ()>;
+    /// Works on ridding the files of removed documents, without waiting. True once nothing of them is left.
+    fn purge(&self) -> Answer<'_, bool>;
+    /// Checks the index, and empties it if it is damaged.
+    fn repair(&self) -> Answer<'_, ()>;
     fn clear(&self) -> Answer<'_, ()>;
-    /// The number of matches, `after` aside, and the hits from the highest down.
-    fn search(&self, search: Search) -> Answer<'_, (u64, Vec<Hit>)>;
+    /// The number of matches in the whole scope, and those in the window.
+    fn search(&self, scope: Scope, window: Window) -> Answer<'_, (u64, Vec<Hit>)>;
+    fn count(&self, scope: Scope, facets: Vec<Field>, grid: Grid) -> Answer<'_, Counts>;
 }
 
 /// By tenant id.
@@ -35,33 +42,52 @@ pub(crate) type Progress = BTreeMap<i64, Mark>;
 pub(crate) struct Mark {
     pub seq: u64,
     pub id: Id,
+    /// The log's size when the index began to read it. What entries below that changed was read as changed.
+    pub began_at: u64,
 }
 
-pub(crate) struct Document {
+/// The traces that a search is about. The tenant stands outside the filter, so no filter reaches past it.
+#[derive(Clone)]
+pub(crate) struct Scope {
     pub tenant: i64,
-    pub seq: u64,
-    pub trace: Box<Trace>,
+    pub filter: Filter,
+    /// In milliseconds.
+    pub times: Range<i64>,
 }
 
-impl Document {
-    /// What a bare word is looked for in.
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        let trace = &self.trace;
-        let calls = trace.result.iter().flat_map(|result| &result.calls).map(|call| &call.name);
-        let scrubbed = [&trace.excerpt, &trace.model, &trace.tool, &trace.conversation].into_iter().flatten();
-        (scrubbed.chain(calls).map(|text| text.as_str()))
-            .chain([trace.agent.as_str(), trace.decision.name()])
-            .chain(trace.rules.iter().map(|hit| hit.rule.as_str()))
-            .chain(trace.findings.iter().map(|finding| finding.kind.as_str()))
+impl Scope {
+    pub fn new(tenant: &Tenant, filter: Filter, from: Option<Timestamp>, to: Option<Timestamp>) -> Scope {
+        let millisecond = |time: Timestamp| time.as_millisecond();
+        Scope {
+            tenant: tenant.id(),
+            filter,
+            times: from.map_or(i64::MIN, millisecond)..to.map_or(i64::MAX, millisecond),
+        }
     }
 }
 
-/// Times are in milliseconds.
-pub(crate) struct Search {
-    pub tenant: i64,
-    pub words: Vec<String>,
-    pub from: Option<i64>,
-    pub to: Option<i64>,
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
     pub after: Option<Hit>,
     pub limit: usize,
+    pub oldest_first: bool,
+}
+
+/// The buckets of a histogram, in milliseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid {
+    pub start: i64,
+    pub step: i64,
+    pub buckets: usize,
+}
+
+/// In the order of the enum.
+pub(crate) const DECISIONS: [Decision; 5] =
+    [Decision::Allowed, Decision::Redacted, Decision::Pending, Decision::Denied, Decision::Error];
+
+pub(crate) struct Counts {
+    pub total: u64,
+    pub facets: BTreeMap<Field, BTreeMap<String, u64>>,
+    /// For each bucket, a count for each of [`DECISIONS`].
+    pub buckets: Vec<[u64; DECISIONS.len()]>,
 }

@@ -5,7 +5,7 @@ use cordon_migrations::{Db, Tenant, query};
 use cordon_protocol::spool::{self, Ending, Position, Record, SPOOL_VERSION};
 use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
 use cordon_protocol::{Id, now};
-use cordon_recorder::{Entry, Matches, Recorder, TraceQuery};
+use cordon_recorder::{Entry, Filter, Matches, Recorder, TraceQuery};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -50,7 +50,7 @@ pub fn new_segment(spool: Id) -> Position {
 }
 
 pub fn words(q: &str) -> TraceQuery {
-    TraceQuery { q: q.into(), limit: 1000, ..TraceQuery::default() }
+    TraceQuery { filter: Filter::parse(q).unwrap(), limit: 1000, ..TraceQuery::default() }
 }
 
 async fn empty_database(folder: &Path) -> Db {

@@ -3,7 +3,9 @@
 #![cfg(test)]
 
 mod harness;
+mod index;
 mod ingest;
 mod log;
+mod query;
 mod search;
 mod usage;

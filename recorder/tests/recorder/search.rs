@@ -29,8 +29,6 @@ async fn words_are_found_as_people_type_them() {
         ("タワー api", &[3]),
         ("support-bot gpt-5 allowed", &[3, 2, 1, 0]),
         ("refun", &[]),
-        ("*", &[]),
-        ("tenant:1 OR (\"", &[]),
     ] {
         let found = store.search(words(q)).await.traces;
         let excerpts: Vec<_> = found.iter().map(|(_, trace)| trace.excerpt.as_deref().unwrap()).collect();

@@ -1,0 +1,158 @@
+//! Runs a search, segment by segment. Segments follow time closely, so most need only be counted.
+
+use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Range;
+
+use tantivy::columnar::Column;
+use tantivy::query::{BooleanQuery, EnableScoring, Query, Weight};
+use tantivy::{DocId, Searcher, SegmentReader, Term};
+
+use super::schema::{DECISION, Fields, SEQ, TENANT, TIME, facet_column};
+use super::translate::{Translator, exactly};
+use crate::index::{Counts, Grid, Scope, Window};
+use crate::{Field, Hit, RecorderError};
+
+pub(super) struct Scan {
+    searcher: Searcher,
+    tenant: i64,
+    times: Range<i64>,
+    in_tenant: Box<dyn Weight>,
+    /// For segments that hold no other tenant.
+    unconfined: Box<dyn Weight>,
+}
+
+/// A segment that may hold matches.
+struct Part<'a> {
+    reader: &'a SegmentReader,
+    weight: &'a dyn Weight,
+    time: Column<i64>,
+    /// The period, unless the segment lies wholly inside it.
+    cut_by: Option<&'a Range<i64>>,
+}
+
+impl Part<'_> {
+    fn matches(&self) -> tantivy::Result<Vec<DocId>> {
+        let mut docs = Vec::new();
+        self.weight.for_each_no_score(self.reader, &mut |block| docs.extend_from_slice(block))?;
+        if let Some(alive) = self.reader.alive_bitset() {
+            docs.retain(|&doc| alive.is_alive(doc));
+        }
+        if let Some(times) = self.cut_by {
+            docs.retain(|&doc| times.contains(&self.time.values.get_val(doc)));
+        }
+        Ok(docs)
+    }
+
+    fn count(&self) -> tantivy::Result<u64> {
+        match self.cut_by {
+            Some(_) => Ok(self.matches()?.len() as u64),
+            None => self.weight.count(self.reader).map(u64::from),
+        }
+    }
+}
+
+impl Scan {
+    pub fn new(searcher: Searcher, fields: &Fields, scope: Scope) -> Result<Scan, RecorderError> {
+        let query = Translator { fields, searcher: &searcher }.query(&scope.filter)?;
+        let unscored = EnableScoring::disabled_from_searcher(&searcher);
+        let unconfined = query.weight(unscored)?;
+        let tenant = exactly(Term::from_field_i64(fields.tenant, scope.tenant));
+        let in_tenant = BooleanQuery::intersection(vec![tenant, query]).weight(unscored)?;
+        Ok(Scan { searcher, tenant: scope.tenant, times: scope.times, in_tenant, unconfined })
+    }
+
+    fn parts(&self) -> tantivy::Result<Vec<Part<'_>>> {
+        let mut parts = Vec::new();
+        for reader in self.searcher.segment_readers() {
+            let (time, tenants) = (reader.fast_fields().i64(TIME)?, reader.fast_fields().i64(TENANT)?);
+            let (first, last) = (time.min_value(), time.max_value());
+            if first < self.times.end && last >= self.times.start {
+                let is_ours = tenants.min_value() == self.tenant && tenants.max_value() == self.tenant;
+                let weight = if is_ours { &*self.unconfined } else { &*self.in_tenant };
+                let cut_by = Some(&self.times).filter(|times| !times.contains(&first) || !times.contains(&last));
+                parts.push(Part { reader, weight, time, cut_by });
+            }
+        }
+        Ok(parts)
+    }
+
+    pub fn page(&self, window: Window) -> tantivy::Result<(u64, Vec<Hit>)> {
+        // Flipping every bit reverses an order, and flipping again restores it. The lowest keys come first.
+        let flip = if window.oldest_first { 0 } else { !0_i64 };
+        let key = |hit: Hit| Hit { time: hit.time ^ flip, seq: hit.seq ^ flip as u64 };
+        let ends = |part: &Part<'_>| [part.time.min_value() ^ flip, part.time.max_value() ^ flip];
+        let lowest = |part: &Part<'_>| ends(part)[0].min(ends(part)[1]);
+        let highest = |part: &Part<'_>| ends(part)[0].max(ends(part)[1]);
+        let after = window.after.map(key);
+
+        let mut parts = self.parts()?;
+        parts.sort_by_key(lowest);
+        let (mut total, mut best) = (0, BinaryHeap::<Hit>::new());
+        let is_beaten = |best: &BinaryHeap<Hit>, time: i64| {
+            best.len() == window.limit && best.peek().is_some_and(|worst| worst.time < time)
+        };
+        for part in parts {
+            if is_beaten(&best, lowest(&part)) || after.is_some_and(|after| highest(&part) < after.time) {
+                total += part.count()?;
+                continue;
+            }
+            let (mut docs, seq) = (part.matches()?, part.reader.fast_fields().u64(SEQ)?);
+            total += docs.len() as u64;
+            if !window.oldest_first {
+                docs.reverse();
+            }
+            for doc in docs {
+                let time = part.time.values.get_val(doc);
+                if is_beaten(&best, time ^ flip) {
+                    continue;
+                }
+                let candidate = key(Hit { time, seq: seq.values.get_val(doc) });
+                if after.is_none_or(|after| candidate > after) {
+                    best.push(candidate);
+                    if best.len() > window.limit {
+                        best.pop();
+                    }
+                }
+            }
+        }
+        Ok((total, best.into_sorted_vec().into_iter().map(key).collect()))
+    }
+
+    pub fn count(&self, facets: &[Field], grid: Grid) -> tantivy::Result<Counts> {
+        let facets = facets.iter().map(|&field| (field, BTreeMap::new())).collect();
+        let mut counts = Counts { total: 0, facets, buckets: vec![Default::default(); grid.buckets] };
+        for part in self.parts()? {
+            let (docs, decisions) = (part.matches()?, part.reader.fast_fields().u64(DECISION)?);
+            counts.total += docs.len() as u64;
+            for &doc in &docs {
+                let bucket = usize::try_from((part.time.values.get_val(doc) - grid.start).div_euclid(grid.step));
+                if let Some(bucket) = bucket.ok().and_then(|bucket| counts.buckets.get_mut(bucket)) {
+                    bucket[decisions.values.get_val(doc) as usize] += 1;
+                }
+            }
+            for (&field, values) in &mut counts.facets {
+                count_values(part.reader, field, &docs, values)?;
+            }
+        }
+        Ok(counts)
+    }
+}
+
+fn count_values(
+    segment: &SegmentReader,
+    field: Field,
+    docs: &[DocId],
+    values: &mut BTreeMap<String, u64>,
+) -> tantivy::Result<()> {
+    let Some(column) = segment.fast_fields().str(&facet_column(field))? else { return Ok(()) };
+    let mut counts = vec![0_u64; column.num_terms()];
+    for &doc in docs {
+        column.term_ords(doc).for_each(|ordinal| counts[ordinal as usize] += 1);
+    }
+    for (ordinal, count) in (0..).zip(counts).filter(|(_, count)| *count > 0) {
+        let mut value = String::new();
+        column.ord_to_str(ordinal, &mut value)?;
+        *values.entry(value).or_default() += count;
+    }
+    Ok(())
+}

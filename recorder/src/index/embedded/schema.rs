@@ -1,0 +1,76 @@
+//! How a trace is laid out in the index. A changed schema makes existing indexes rebuild.
+
+use cordon_protocol::trace::Trace;
+use tantivy::TantivyDocument;
+use tantivy::schema::{self, FAST, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
+
+use crate::Field;
+use crate::query::words::ANALYSER;
+
+pub(super) const TENANT: &str = "tenant";
+pub(super) const SEQ: &str = "seq";
+pub(super) const TIME: &str = "time";
+pub(super) const DECISION: &str = "decision_number";
+
+pub(super) struct Fields {
+    pub tenant: schema::Field,
+    pub seq: schema::Field,
+    time: schema::Field,
+    decision: schema::Field,
+    pub excerpt: schema::Field,
+    pub names: schema::Field,
+    /// For each of [`Field::ALL`]: its folded values, and for a facet its values as they are spelt.
+    values: [(schema::Field, Option<schema::Field>); Field::ALL.len()],
+}
+
+pub(super) fn facet_column(field: Field) -> String {
+    format!("{}_facet", field.name())
+}
+
+fn text(analyser: &str, detail: IndexRecordOption) -> TextOptions {
+    let indexing = TextFieldIndexing::default().set_tokenizer(analyser).set_fieldnorms(false);
+    TextOptions::default().set_indexing_options(indexing.set_index_option(detail))
+}
+
+pub(super) fn schema() -> (Schema, Fields) {
+    let mut schema = Schema::builder();
+    let fields = Fields {
+        tenant: schema.add_i64_field(TENANT, INDEXED | FAST),
+        seq: schema.add_u64_field(SEQ, INDEXED | FAST),
+        time: schema.add_i64_field(TIME, FAST),
+        decision: schema.add_u64_field(DECISION, FAST),
+        excerpt: schema.add_text_field("excerpt", text(ANALYSER, IndexRecordOption::WithFreqsAndPositions)),
+        names: schema.add_text_field("names", text(ANALYSER, IndexRecordOption::WithFreqsAndPositions)),
+        values: Field::ALL.map(|field| {
+            let folded = schema.add_text_field(field.name(), text("raw", IndexRecordOption::Basic));
+            (folded, field.is_facet().then(|| schema.add_text_field(&facet_column(field), FAST)))
+        }),
+    };
+    (schema.build(), fields)
+}
+
+impl Fields {
+    pub fn of(&self, field: Field) -> schema::Field {
+        self.values[field as usize].0
+    }
+
+    pub fn document(&self, tenant: i64, seq: u64, trace: &Trace) -> TantivyDocument {
+        let mut document = TantivyDocument::new();
+        document.add_i64(self.tenant, tenant);
+        document.add_u64(self.seq, seq);
+        document.add_i64(self.time, trace.time.as_millisecond());
+        document.add_u64(self.decision, trace.decision as u64);
+        for (field, (folded, facet)) in Field::ALL.into_iter().zip(self.values) {
+            for value in field.values(trace) {
+                document.add_text(folded, field.fold(&value));
+                for also in facet.into_iter().chain(field.is_name().then_some(self.names)) {
+                    document.add_text(also, &value);
+                }
+            }
+        }
+        if let Some(excerpt) = trace.excerpt.as_deref() {
+            document.add_text(self.excerpt, excerpt);
+        }
+        document
+    }
+}

@@ -1,0 +1,151 @@
+//! The fields of a trace that a query can name, and their values.
+
+use std::borrow::Cow;
+
+use cordon_protocol::trace::Trace;
+
+/// In the order of [`Field::ALL`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    Agent,
+    Model,
+    Tool,
+    Decision,
+    Rule,
+    Kind,
+    Policy,
+    Format,
+    Provider,
+    Error,
+    Injection,
+    Shadow,
+    Is,
+    Conversation,
+    Id,
+    Approval,
+    Fingerprint,
+}
+
+/// A trace also keeps scores that are too low to mean much.
+const INJECTED_FROM: f32 = 0.5;
+const STATES: [&str; 4] = ["incomplete", "aborted", "injected", "streamed"];
+
+impl Field {
+    pub const ALL: [Field; 17] = {
+        use Field::*;
+        [
+            Agent,
+            Model,
+            Tool,
+            Decision,
+            Rule,
+            Kind,
+            Policy,
+            Format,
+            Provider,
+            Error,
+            Injection,
+            Shadow,
+            Is,
+            Conversation,
+            Id,
+            Approval,
+            Fingerprint,
+        ]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Field::Agent => "agent",
+            Field::Model => "model",
+            Field::Tool => "tool",
+            Field::Decision => "decision",
+            Field::Rule => "rule",
+            Field::Kind => "kind",
+            Field::Policy => "policy",
+            Field::Format => "format",
+            Field::Provider => "provider",
+            Field::Error => "error",
+            Field::Injection => "injection",
+            Field::Shadow => "shadow",
+            Field::Is => "is",
+            Field::Conversation => "conversation",
+            Field::Id => "id",
+            Field::Approval => "approval",
+            Field::Fingerprint => "fingerprint",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Field> {
+        Field::ALL.into_iter().find(|field| field.name().eq_ignore_ascii_case(name))
+    }
+
+    /// Whether its values are few enough to be counted.
+    pub fn is_facet(self) -> bool {
+        !matches!(self, Field::Conversation | Field::Id | Field::Approval | Field::Fingerprint)
+    }
+
+    /// All values that it can have, where those are fixed.
+    pub(super) fn choices(self) -> Option<&'static [&'static str]> {
+        match self {
+            Field::Decision => Some(&["allowed", "redacted", "pending", "denied", "error"]),
+            Field::Is => Some(&STATES),
+            _ => None,
+        }
+    }
+
+    /// The spelling in which values are compared. Two conversations can differ by case alone.
+    pub(crate) fn fold(self, value: &str) -> Cow<'_, str> {
+        match self != Field::Conversation && value.chars().any(char::is_uppercase) {
+            true => value.to_lowercase().into(),
+            false => value.into(),
+        }
+    }
+
+    /// Each value once.
+    pub(crate) fn values(self, trace: &Trace) -> Vec<Cow<'_, str>> {
+        fn names<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<Cow<'a, str>> {
+            names.into_iter().map(Cow::from).collect()
+        }
+        fn ids<'a>(ids: impl IntoIterator<Item = impl ToString>) -> Vec<Cow<'a, str>> {
+            ids.into_iter().map(|id| id.to_string().into()).collect()
+        }
+        let (result, rules) = (trace.result.as_ref(), trace.rules.iter());
+        let mut values = match self {
+            Field::Agent => names([trace.agent.as_str()]),
+            Field::Model => names(trace.model.as_deref()),
+            Field::Tool => {
+                let calls = result.into_iter().flat_map(|result| &result.calls);
+                names(calls.map(|call| call.name.as_str()).chain(trace.tool.as_deref()))
+            }
+            Field::Decision => names([trace.decision.name()]),
+            Field::Rule => names(rules.map(|hit| hit.rule.as_str())),
+            Field::Kind => names(trace.findings.iter().map(|finding| finding.kind.as_str())),
+            Field::Policy => names(rules.map(|hit| hit.policy.as_str())),
+            Field::Format => names([trace.format.as_str()]),
+            Field::Provider => names(result.and_then(|result| result.provider.as_deref())),
+            Field::Error => names(result.and_then(|result| result.error.as_deref())),
+            Field::Injection => names(trace.injections.iter().flat_map(|record| &record.signals).map(String::as_str)),
+            Field::Shadow => names(rules.filter(|hit| hit.shadow).map(|hit| hit.action.name())),
+            Field::Is => {
+                let aborted = result.is_some_and(|result| result.aborted);
+                let injected = trace.injections.iter().any(|record| record.score >= INJECTED_FROM);
+                let holds = [trace.incomplete, aborted, injected, trace.stream];
+                names(STATES.into_iter().zip(holds).filter_map(|(state, holds)| holds.then_some(state)))
+            }
+            Field::Conversation => names(trace.conversation.as_deref()),
+            Field::Id => ids([trace.id]),
+            Field::Approval => ids(result.into_iter().flat_map(|result| &result.approvals)),
+            Field::Fingerprint => ids(trace.findings.iter().filter_map(|finding| finding.fingerprint)),
+        };
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
+
+    /// Whether a bare word is also looked for in its values.
+    pub(crate) fn is_name(self) -> bool {
+        use Field::*;
+        matches!(self, Agent | Model | Tool | Decision | Rule | Kind | Conversation)
+    }
+}

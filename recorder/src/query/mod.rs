@@ -1,0 +1,86 @@
+//! The query language, and the tree that it is parsed into. A filter names no tenant and no engine.
+
+mod field;
+mod highlight;
+mod lex;
+mod parse;
+pub(crate) mod words;
+
+use cordon_protocol::crypto::Fingerprint;
+
+pub use field::Field;
+pub use highlight::{Highlight, Highlighter};
+
+/// Which traces to find. The default finds all.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Filter {
+    /// With no parts, every trace.
+    All(Vec<Filter>),
+    /// With no parts, no trace.
+    Any(Vec<Filter>),
+    Not(Box<Filter>),
+    /// The words of the pattern, in a row. A pattern without words finds nothing.
+    Text(Within, Pattern),
+    /// One of the field's values, whole.
+    Field(Field, Pattern),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Within {
+    Excerpt,
+    ExcerptOrNames,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern {
+    pub text: String,
+    /// Anything may follow.
+    pub prefix: bool,
+}
+
+/// A query that cannot be run as it was typed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("q: at character {}: {message}", position + 1)]
+pub struct QueryError {
+    /// In code points, from 0.
+    pub position: usize,
+    pub message: String,
+}
+
+impl QueryError {
+    fn at(position: usize, message: impl Into<String>) -> QueryError {
+        QueryError { position, message: message.into() }
+    }
+}
+
+impl Default for Filter {
+    fn default() -> Filter {
+        Filter::All(Vec::new())
+    }
+}
+
+impl Pattern {
+    fn whole(text: impl Into<String>) -> Pattern {
+        Pattern { text: text.into(), prefix: false }
+    }
+}
+
+impl Filter {
+    /// Reads the query language. An empty query finds every trace.
+    pub fn parse(query: &str) -> Result<Filter, QueryError> {
+        parse::parse(query)
+    }
+
+    /// Excerpts that hold the words of `text` in a row, whatever their case, accents and punctuation.
+    pub fn phrase(text: impl Into<String>) -> Filter {
+        Filter::Text(Within::Excerpt, Pattern::whole(text))
+    }
+
+    pub fn field(field: Field, value: impl Into<String>) -> Filter {
+        Filter::Field(field, Pattern::whole(value))
+    }
+
+    pub fn fingerprint(fingerprint: Fingerprint) -> Filter {
+        Filter::field(Field::Fingerprint, fingerprint.to_string())
+    }
+}

@@ -1,0 +1,163 @@
+//! The index follows the log: across tenants and segments, through erasure, and after damage.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use cordon_migrations::{Tenant, query};
+use cordon_protocol::spool::Record;
+use cordon_protocol::{Id, now};
+use cordon_recorder::{Erasure, ErasureReason, Event, Field, Filter, Recorder, SummaryQuery, TraceQuery};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use crate::harness::{Store, closing, trace, words};
+use crate::query::record;
+
+/// Runs `work` beside the indexer.
+async fn indexing(recorder: &Recorder, work: impl Future<Output = ()>) {
+    let stop = CancellationToken::new();
+    let work = async {
+        work.await;
+        stop.cancel();
+    };
+    let both = async { tokio::join!(recorder.clone().run(stop.clone()), work) };
+    tokio::time::timeout(Duration::from_secs(60), both).await.unwrap();
+}
+
+async fn add(store: &Store, records: &[Record]) {
+    store.ship(Id::generate(), records).await;
+    store.recorder.indexed(&store.acme).await.unwrap();
+}
+
+fn files(index: &Path) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(index).unwrap().map(|file| file.unwrap().path())
+}
+
+fn any_file_holds(index: &Path, word: &str) -> bool {
+    // A term dictionary spells a word backwards.
+    let spellings = [word.to_owned(), word.chars().rev().collect()];
+    let contents = files(index).filter_map(|file| fs::read(file).ok());
+    contents.into_iter().any(|bytes| spellings.iter().any(|word| String::from_utf8_lossy(&bytes).contains(word)))
+}
+
+#[tokio::test]
+async fn no_query_leaves_its_tenant() {
+    let store = Store::new().await;
+    let other = Tenant::create(&store.db, "other", b"keys").await.unwrap().unwrap();
+    let theirs = || record("secret plan", &json!({ "tenant": "other", "agent": "spy" }));
+    // One segment is shared, and one is theirs alone.
+    store.ship(Id::generate(), &[theirs(), record("our plan", &json!({}))]).await;
+    indexing(&store.recorder, async {
+        store.recorder.indexed(&other).await.unwrap();
+        store.ship(Id::generate(), &[theirs()]).await;
+        store.recorder.indexed(&other).await.unwrap();
+    })
+    .await;
+    for (q, total) in [("", 1), ("secret", 0), ("-our", 0), ("plan OR * OR agent:spy", 1)] {
+        let query = SummaryQuery { filter: words(q).filter, facets: [Field::Agent].into(), ..SummaryQuery::default() };
+        let summary = store.recorder.summarise(&store.acme, query).await.unwrap();
+        assert_eq!((store.search(words(q)).await.total, summary.total), (total, total), "{q}");
+        assert!(summary.facets["agent"].iter().all(|agent| agent.value == "support-bot"));
+    }
+    assert_eq!(store.recorder.search(&other, words("secret")).await.unwrap().total, 2);
+}
+
+#[tokio::test]
+async fn pages_run_in_either_order_across_segments_whose_times_overlap() {
+    let (store, start) = (Store::new().await, now());
+    let second = |seq: u64| seq / 10 * 4 + seq * 7 % 9;
+    let time = |second| start + Duration::from_secs(second);
+    indexing(&store.recorder, async {
+        for segment in 0..5 {
+            let at = |seq| record("call", &json!({ "time": time(second(seq)) }));
+            add(&store, &(segment * 10..segment * 10 + 10).map(at).collect::<Vec<_>>()).await;
+        }
+    })
+    .await;
+    let mut expected: Vec<u64> = (0..50).filter(|&seq| (2..22).contains(&second(seq))).collect();
+    expected.sort_by_key(|&seq| second(seq));
+    for oldest_first in [true, false] {
+        let mut query = TraceQuery { from: Some(time(2)), to: Some(time(22)), limit: 3, oldest_first, ..words("call") };
+        for page in expected.chunks(3) {
+            let (total, hits) = store.recorder.hits(&store.acme, query.clone()).await.unwrap();
+            assert_eq!(hits.iter().map(|hit| hit.seq()).collect::<Vec<_>>(), page);
+            assert_eq!(total, expected.len() as u64);
+            query.after = hits.last().copied();
+        }
+        expected.reverse();
+    }
+}
+
+#[tokio::test]
+async fn erased_words_leave_the_files_of_every_replica() {
+    let store = Store::new().await;
+    let elsewhere = tempfile::tempdir().unwrap();
+    let replica = Recorder::open(store.db.clone(), elsewhere.path()).await.unwrap();
+    let (erased, expired) = ("zq7xj9kv3qz8", "yk4jx8qz2vj6");
+    store.ship(Id::generate(), &[erased, "kept", expired].map(|word| Record::Complete(trace(word)))).await;
+    let replicas = [(&store.recorder, store.folder.path().join("index")), (&replica, elsewhere.path().join("index"))];
+    for (recorder, index) in &replicas {
+        indexing(recorder, async { recorder.indexed(&store.acme).await.unwrap() }).await;
+        assert!(any_file_holds(index, &erased[1..]) && any_file_holds(index, &expired[1..]));
+    }
+
+    let mut tx = store.recorder.begin(&store.acme).await.unwrap();
+    query!("UPDATE log SET excerpt = NULL WHERE seq IN (0, 2)").execute(&mut tx).await.unwrap();
+    query!("UPDATE log SET fixed = NULL WHERE seq = 2").execute(&mut tx).await.unwrap();
+    let erasure = Erasure { places: vec![0..1, 2..3], reason: ErasureReason::Retention };
+    store.recorder.append(&mut tx, &store.acme, Event::Erasure(erasure)).await.unwrap();
+    tx.commit().await.unwrap();
+
+    for (recorder, index) in &replicas {
+        assert_eq!(recorder.unindexed(&store.acme).await.unwrap(), 1);
+        indexing(recorder, async { recorder.indexed(&store.acme).await.unwrap() }).await;
+        assert!(!any_file_holds(index, &erased[1..]) && !any_file_holds(index, &expired[1..]));
+        for (q, total) in [(erased, 0), (expired, 0), ("kept", 1), ("agent:support-bot", 2)] {
+            assert_eq!(recorder.search(&store.acme, words(q)).await.unwrap().total, total, "{q}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_late_outcome_reaches_the_index_and_the_results() {
+    let (store, call) = (Store::new().await, trace("slow"));
+    store.ship(Id::generate(), &[Record::Opened(call.clone()), Record::Started]).await;
+    let Record::Closed(mut outcome) = closing(&call) else { unreachable!() };
+    outcome.result.provider = Some("azure".into());
+    indexing(&store.recorder, async {
+        store.recorder.indexed(&store.acme).await.unwrap();
+        add(&store, &[Record::Closed(outcome)]).await;
+    })
+    .await;
+    let found = store.search(TraceQuery { filter: Filter::field(Field::Provider, "azure"), ..words("") }).await;
+    assert_eq!(found.traces[0].1.result.as_ref().unwrap().status, 200);
+    assert_eq!(store.search(words("is:incomplete")).await.total, 1);
+}
+
+#[tokio::test]
+async fn a_changed_byte_is_noticed_at_the_start() {
+    let store = Store::new().await;
+    indexing(&store.recorder, add(&store, &[Record::Complete(trace("first"))])).await;
+    let flip = |index: &Path| {
+        let terms = files(index).find(|file| file.extension().is_some_and(|kind| kind == "term")).unwrap();
+        let mut bytes = fs::read(&terms).unwrap();
+        bytes[20] ^= 1;
+        fs::write(terms, bytes).unwrap();
+    };
+    let store = store.reopen(flip).await;
+    assert_eq!(store.search(words("")).await.total, 0);
+    store.index_until("first", 1).await;
+}
+
+#[tokio::test]
+async fn an_index_that_is_lost_while_running_is_rebuilt() {
+    let store = Store::new().await;
+    indexing(&store.recorder, async {
+        add(&store, &[Record::Complete(trace("first"))]).await;
+        fs::remove_dir_all(store.folder.path().join("index")).unwrap();
+        add(&store, &[Record::Complete(trace("second"))]).await;
+    })
+    .await;
+    assert_eq!(store.search(words("first OR second")).await.total, 2);
+}
