@@ -11,7 +11,7 @@ use cordon_recorder::{Erasure, ErasureReason, Event, Field, Filter, Recorder, Su
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use crate::harness::{Store, closing, trace, words};
+use crate::harness::{Store, trace, words};
 use crate::query::record;
 
 /// Runs `work` beside the indexer.
@@ -123,11 +123,10 @@ async fn erased_words_leave_the_files_of_every_replica() {
 async fn a_late_outcome_reaches_the_index_and_the_results() {
     let (store, call) = (Store::new().await, trace("slow"));
     store.ship(Id::generate(), &[Record::Opened(call.clone()), Record::Started]).await;
-    let Record::Closed(mut outcome) = closing(&call) else { unreachable!() };
-    outcome.result.provider = Some("azure".into());
+    let ending = json!({ "id": call.id, "decision": "allowed", "result": { "status": 200, "provider": "azure" } });
     indexing(&store.recorder, async {
         store.recorder.indexed(&store.acme).await.unwrap();
-        add(&store, &[Record::Closed(outcome)]).await;
+        add(&store, &[Record::Closed(serde_json::from_value(ending).unwrap())]).await;
     })
     .await;
     let found = store.search(TraceQuery { filter: Filter::field(Field::Provider, "azure"), ..words("") }).await;
