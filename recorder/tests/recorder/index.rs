@@ -34,11 +34,13 @@ fn files(index: &Path) -> impl Iterator<Item = PathBuf> {
     fs::read_dir(index).unwrap().map(|file| file.unwrap().path())
 }
 
-fn any_file_holds(index: &Path, word: &str) -> bool {
-    // A term dictionary spells a word backwards.
-    let spellings = [word.to_owned(), word.chars().rev().collect()];
-    let contents = files(index).filter_map(|file| fs::read(file).ok());
-    contents.into_iter().any(|bytes| spellings.iter().any(|word| String::from_utf8_lossy(&bytes).contains(word)))
+/// Reads the term dictionaries, which keep the words of deleted documents too.
+fn any_file_holds(folder: &Path, word: &str) -> bool {
+    let searcher = tantivy::Index::open_in_dir(folder).unwrap().reader().unwrap().searcher();
+    let dictionaries = files(folder).filter(|file| file.extension().is_some_and(|kind| kind == "term"));
+    assert_eq!(dictionaries.count(), searcher.segment_readers().len(), "an old segment's files are left");
+    let excerpt = searcher.schema().get_field("excerpt").unwrap();
+    searcher.doc_freq(&tantivy::Term::from_field_text(excerpt, word)).unwrap() > 0
 }
 
 #[tokio::test]
@@ -94,12 +96,12 @@ async fn erased_words_leave_the_files_of_every_replica() {
     let store = Store::new().await;
     let elsewhere = tempfile::tempdir().unwrap();
     let replica = Recorder::open(store.db.clone(), elsewhere.path()).await.unwrap();
-    let (erased, expired) = ("zq7xj9kv3qz8", "yk4jx8qz2vj6");
+    let (erased, expired) = ("erased", "expired");
     store.ship(Id::generate(), &[erased, "kept", expired].map(|word| Record::Complete(trace(word)))).await;
     let replicas = [(&store.recorder, store.folder.path().join("index")), (&replica, elsewhere.path().join("index"))];
     for (recorder, index) in &replicas {
         indexing(recorder, async { recorder.indexed(&store.acme).await.unwrap() }).await;
-        assert!(any_file_holds(index, &erased[1..]) && any_file_holds(index, &expired[1..]));
+        assert!(any_file_holds(index, erased) && any_file_holds(index, expired));
     }
 
     let mut tx = store.recorder.begin(&store.acme).await.unwrap();
@@ -112,7 +114,7 @@ async fn erased_words_leave_the_files_of_every_replica() {
     for (recorder, index) in &replicas {
         assert_eq!(recorder.unindexed(&store.acme).await.unwrap(), 1);
         indexing(recorder, async { recorder.indexed(&store.acme).await.unwrap() }).await;
-        assert!(!any_file_holds(index, &erased[1..]) && !any_file_holds(index, &expired[1..]));
+        assert!(!any_file_holds(index, erased) && !any_file_holds(index, expired));
         for (q, total) in [(erased, 0), (expired, 0), ("kept", 1), ("agent:support-bot", 2)] {
             assert_eq!(recorder.search(&store.acme, words(q)).await.unwrap().total, total, "{q}");
         }
