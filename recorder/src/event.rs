@@ -77,6 +77,12 @@ pub enum ApprovalChange {
     Executed,
 }
 
+impl Erasure {
+    pub fn records(&self) -> u64 {
+        self.places.iter().map(|places| places.end.saturating_sub(places.start)).sum()
+    }
+}
+
 impl Event {
     pub fn kind(&self) -> &'static str {
         match self {

@@ -113,8 +113,10 @@ fn events(entry: &Entry) -> Vec<Value> {
         }
         Event::Approval(event) => (Vec::new(), approval(event)),
         Event::Admin(action) => (Vec::new(), admin(action)),
-        #[allow(unreachable_patterns)]
-        other => (Vec::new(), activity(DELETE, other.kind(), None, json!({}))),
+        Event::Erasure(erasure) => {
+            let fields = json!({ "unmapped": { "reason": erasure.reason, "records": erasure.records() } });
+            (Vec::new(), activity(DELETE, "log.erase", None, fields))
+        }
     };
     events.push(activity);
     events

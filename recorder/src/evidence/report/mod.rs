@@ -22,7 +22,7 @@ use self::page::Page;
 use self::table::{Layout, Table, cells};
 use self::tenures::Tenures;
 use self::traffic::Traffic;
-use crate::{Entry, Event};
+use crate::{Entry, ErasureReason, Event};
 
 const ADMIN: Layout = Layout {
     file: "admin-actions.csv",
@@ -103,10 +103,13 @@ impl Report {
                 let (actor, name, target) = (action.actor.as_str(), action.action.as_str(), action.target.as_str());
                 self.admin.push(cells![entry.time, actor, name, target, in_words(&action.details), entry.seq])
             }
-            #[allow(unreachable_patterns)]
-            other => {
+            Event::Erasure(erasure) => {
                 self.gap_counts.erasures += 1;
-                self.gap(entry, "Content was erased", other.kind())
+                let what = match erasure.reason {
+                    ErasureReason::Erasure => "Content was erased on request",
+                    ErasureReason::Retention => "Retention removed content",
+                };
+                self.gap(entry, what, &format!("earlier records: {}", erasure.records()))
             }
         }
     }

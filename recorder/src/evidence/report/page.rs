@@ -194,8 +194,8 @@ impl Page {
         html! {
             p {
                 "A gateway writes each call down before it forwards it, and refuses calls that it cannot write down. If \
-                it stops during a call, the record is incomplete. Erasure and retention remove content and leave the \
-                record. Calls under way, and records that a gateway had not yet delivered, are not in this report."
+                it stops during a call, the record is incomplete. The figures in this report leave out calls under way, \
+                records that a gateway had not yet delivered, and records that retention has since removed."
             }
             ul.figures.small { @for (count, label) in figures { li { b { (grouped(count)) } (label) } } }
             (self.gaps.render("The log shows no gap in the period."))

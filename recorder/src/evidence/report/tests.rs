@@ -165,3 +165,9 @@ fn a_long_list_is_cut_in_the_page_and_whole_in_its_file() {
     assert!(page.contains("The first 50 of 1,200 rows") && page.contains("bot-49<") && !page.contains("bot-50<"));
     assert!(page.contains("No calls were recorded."));
 }
+
+#[test]
+fn an_erasure_is_a_gap_with_its_reason_and_reach() {
+    let erasure = entry(0, json!({ "erasure": { "places": [0..3, 5..6], "reason": "retention" } }));
+    assert!(files(&[], &[erasure])["gaps.csv"].contains(",Retention removed content,earlier records: 4,"));
+}
