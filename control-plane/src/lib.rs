@@ -34,6 +34,7 @@ pub use access::{Access, Caller, Operator, Permission, Role, to};
 pub use error::{Error, OpenError, Result};
 pub use name::{Name, Slug};
 pub use page::{Page, Paging};
+use service::evidence::Turns;
 use service::followers::Followers;
 use service::installation::Installation;
 pub use service::seed::Seed;
@@ -65,6 +66,7 @@ pub struct Shared {
     /// Wakes the held bundle polls.
     changes: watch::Sender<()>,
     followers: Followers,
+    export_turns: Turns,
     failed_auths: parking_lot::Mutex<Limiter>,
     stopping: CancellationToken,
 }
@@ -95,6 +97,7 @@ impl ControlPlane {
             changes: watch::Sender::new(()),
             failed_auths: Limiter::new(Surface::Api).into(),
             followers: Followers::default(),
+            export_turns: Turns::default(),
             stopping: CancellationToken::new(),
         })))
     }
@@ -122,8 +125,9 @@ impl ControlPlane {
     pub async fn run(&self, stop: CancellationToken) {
         tokio::join!(
             self.summarise_failed_auths(stop.clone()),
+            stop.run_until_cancelled(self.keep_logs_signed()),
             self.recorder.clone().run(stop.clone()),
-            self.approvals.run(stop)
+            self.approvals.run(stop.clone())
         );
         self.stopping.cancel();
     }

@@ -10,9 +10,10 @@ use cordon_protocol::{Id, Scrubbed, Timestamp, now};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::merkle::{Frontier, leaf_hash};
 use crate::{Event, RecorderError};
 
-const ENTRY_VERSION: u32 = 1;
+pub(crate) const ENTRY_VERSION: u32 = 1;
 pub(crate) const LOG_COLUMNS: &str = "log (tenant_id, seq, kind, id, time, leaf, fixed, excerpt, fingerprints, notes)";
 
 /// An event with whatever of its content has not been erased.
@@ -53,13 +54,13 @@ struct Fixed {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Commitments {
+pub(crate) struct Commitments {
     #[serde(skip_serializing_if = "Option::is_none")]
-    excerpt: Option<Digest>,
+    pub excerpt: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    fingerprints: Option<Digest>,
+    pub fingerprints: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    notes: Option<Digest>,
+    pub notes: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,12 +83,13 @@ fn unsalt<T: DeserializeOwned>(part: Option<&str>) -> Result<Option<T>, Recorder
     Ok(part.map(serde_json::from_str::<Salted<T>>).transpose()?.map(|salted| salted.value))
 }
 
-fn commit_to(part: Option<&str>) -> Option<Digest> {
+pub(crate) fn commit_to(part: Option<&str>) -> Option<Digest> {
     part.map(|part| sha256(&[part.as_bytes()]))
 }
 
-/// A row of [`LOG_COLUMNS`].
-pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Value; 10], RecorderError> {
+/// Adds the event to the tree, and gives its row of [`LOG_COLUMNS`].
+pub(crate) fn encode(tenant: &Tenant, tree: &mut Frontier, mut event: Event) -> Result<[Value; 10], RecorderError> {
+    let seq = tree.end();
     let (id, time, excerpt, notes) = match &mut event {
         Event::Trace(trace) => (trace.id, trace.time, trace.excerpt.take(), None),
         Event::LateOutcome(outcome) => (outcome.id, now(), None, None),
@@ -113,7 +115,8 @@ pub(crate) fn encode(tenant: &Tenant, seq: u64, mut event: Event) -> Result<[Val
     let kind = event.kind();
     let fixed = Fixed { version: ENTRY_VERSION, tenant: tenant.slug().to_owned(), seq, id, time, event, content };
     let fixed = serde_json::to_string(&fixed)?;
-    let leaf = sha256(&[&[0], fixed.as_bytes()]);
+    let leaf = leaf_hash(&fixed);
+    tree.push(leaf);
     Ok(values![tenant, seq, kind, Text(id), time, leaf.0, fixed, excerpt, fingerprints, notes])
 }
 

@@ -18,6 +18,8 @@ pub enum RecorderError {
     DamagedFrame(usize),
     #[error("a log entry is damaged, or was written by a newer version of Cordon")]
     DamagedEntry,
+    #[error("a row of the table log_heads is damaged: its size does not fit its frontier")]
+    DamagedHead,
     #[error("the search index failed: {0}")]
     Index(String),
     #[error("the recorder's work was interrupted")]

@@ -1,6 +1,7 @@
 //! The flight recorder: one append-only, gapless log per tenant, and a search index that is derived from it.
 
 mod caught;
+mod checkpoint;
 mod entry;
 mod error;
 mod event;
@@ -11,6 +12,7 @@ mod index;
 mod ingest;
 mod log;
 mod ocsf;
+mod merkle;
 mod open_calls;
 mod query;
 mod search;
@@ -25,6 +27,7 @@ use cordon_migrations::Db;
 use tokio_util::sync::CancellationToken;
 
 pub use caught::CaughtCredential;
+pub use checkpoint::Checkpoint;
 pub use entry::{Entry, StoredEntry};
 pub use error::RecorderError;
 pub use event::{AdminAction, ApprovalChange, ApprovalEvent, Erasure, ErasureReason, Event};

@@ -1,6 +1,6 @@
 //! Appending to a tenant's log, and reading it.
 
-use cordon_migrations::{Json, Tenant, Text, Tx, query};
+use cordon_migrations::{Json, Tenant, Text, Tx, Value, query};
 use cordon_protocol::trace::Trace;
 use cordon_protocol::{Id, Timestamp};
 use serde::Serialize;
@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::entry::{LOG_COLUMNS, encode};
 use crate::error::blocking;
+use crate::merkle::Frontier;
 use crate::{AdminAction, Entry, Event, Recorder, RecorderError, StoredEntry};
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -21,33 +22,44 @@ pub struct AuditEntry {
     pub action: AdminAction,
 }
 
-/// Takes the next `count` places and gives the first. Other appends to this log wait until the transaction ends.
-async fn reserve(tx: &mut Tx, tenant: &Tenant, count: u64) -> Result<u64, RecorderError> {
-    let sql = "INSERT INTO log_heads (tenant_id, size) VALUES ($1, $2)
-        ON CONFLICT (tenant_id) DO UPDATE SET size = log_heads.size + $2 RETURNING size";
-    let (size,): (u64,) = query!(sql, tenant, count).fetch_one(tx).await?;
-    Ok(size - count)
+/// Reads the log's tree. Other appends to this log wait until the transaction ends.
+pub(crate) async fn lock_head(tx: &mut Tx, tenant: &Tenant) -> Result<Frontier, RecorderError> {
+    let sql = "INSERT INTO log_heads (tenant_id, size) VALUES ($1, 0)
+        ON CONFLICT (tenant_id) DO UPDATE SET size = log_heads.size RETURNING size, frontier";
+    let (size, frontier): (u64, Option<Vec<u8>>) = query!(sql, tenant).fetch_one(tx).await?;
+    Frontier::from_bytes(size, &frontier.unwrap_or_default()).ok_or(RecorderError::DamagedHead)
+}
+
+async fn store(tx: &mut Tx, tenant: &Tenant, tree: Frontier, rows: Vec<[Value; 10]>) -> Result<(), RecorderError> {
+    let sql = "UPDATE log_heads SET size = $2, frontier = $3 WHERE tenant_id = $1";
+    query!(sql, tenant, tree.end(), tree.to_bytes()).execute(&mut *tx).await?;
+    Ok(tx.insert(LOG_COLUMNS, rows).await?)
 }
 
 pub(crate) async fn append_all(tx: &mut Tx, tenant: Tenant, events: Vec<Event>) -> Result<(), RecorderError> {
-    let first = reserve(tx, &tenant, events.len() as u64).await?;
-    let rows = blocking(move || (first..).zip(events).map(|(seq, event)| encode(&tenant, seq, event)).collect());
-    Ok(tx.insert(LOG_COLUMNS, rows.await?).await?)
+    let mut tree = lock_head(tx, &tenant).await?;
+    let encoded = blocking(move || {
+        let rows = events.into_iter().map(|event| encode(&tenant, &mut tree, event)).collect::<Result<_, _>>()?;
+        Ok((tenant, tree, rows))
+    });
+    let (tenant, tree, rows) = encoded.await?;
+    store(tx, &tenant, tree, rows).await
 }
 
 impl Recorder {
     /// Appends within the caller's transaction, so that a change and its record are stored together or not at all.
     pub async fn append(&self, tx: &mut Tx, tenant: &Tenant, event: impl Into<Event>) -> Result<(), RecorderError> {
         let event = event.into();
-        let row = encode(tenant, reserve(tx, tenant, 1).await?, event)?;
-        Ok(tx.insert(LOG_COLUMNS, vec![row]).await?)
+        let mut tree = lock_head(tx, tenant).await?;
+        let row = encode(tenant, &mut tree, event)?;
+        store(tx, tenant, tree, vec![row]).await
     }
 
     /// A transaction that holds the tenant's log from its start. Such transactions run one at a time for a tenant, on
     /// either engine, so what they read still holds when they write.
     pub async fn begin(&self, tenant: &Tenant) -> Result<Tx, RecorderError> {
         let mut tx = self.db.begin().await?;
-        reserve(&mut tx, tenant, 0).await?;
+        lock_head(&mut tx, tenant).await?;
         Ok(tx)
     }
 

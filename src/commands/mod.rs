@@ -2,11 +2,13 @@
 
 mod approvals;
 mod control;
+mod evidence;
 mod gateway;
 mod redact;
 mod scan;
 mod serve;
 mod traces;
+mod verify;
 
 /// A governance layer for AI agents: redaction, approvals and a flight recorder.
 #[derive(clap::Parser)]
@@ -22,6 +24,10 @@ pub enum Command {
     Approvals(approvals::Approvals),
     /// Search, read and follow the records of calls
     Traces(traces::Traces),
+    /// Export the evidence for a period
+    Evidence(evidence::Evidence),
+    /// Check an evidence export, with no server
+    Verify(verify::Verify),
     /// Replace the sensitive values in a log or another file
     Redact(redact::Redact),
     /// Report the sensitive values and the injection score of each text
@@ -36,6 +42,8 @@ impl Command {
             Command::Gateway(command) => command.run(),
             Command::Approvals(command) => command.run(),
             Command::Traces(command) => command.run(),
+            Command::Evidence(command) => command.run(),
+            Command::Verify(command) => command.run(),
             Command::Redact(command) => command.run(),
             Command::Scan(command) => command.run(),
         }

@@ -2,7 +2,7 @@
 
 use cordon_protocol::Timestamp;
 use cordon_protocol::approval::Status;
-use cordon_recorder::{ApprovalChange, CaughtCredential};
+use cordon_recorder::{ApprovalChange, CaughtCredential, Checkpoint};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -25,6 +25,8 @@ pub enum EventType {
     ApprovalUsed,
     #[serde(rename = "credential.caught")]
     CredentialCaught,
+    #[serde(rename = "log.checkpoint")]
+    LogCheckpoint,
     #[serde(rename = "policy.changed")]
     PolicyChanged,
     #[serde(rename = "webhook.ping")]
@@ -34,7 +36,7 @@ pub enum EventType {
 impl EventType {
     /// Only a webhook that names it gets it.
     pub(super) fn is_noisy(self) -> bool {
-        matches!(self, EventType::ApprovalUsed)
+        matches!(self, EventType::ApprovalUsed | EventType::LogCheckpoint)
     }
 }
 
@@ -114,6 +116,12 @@ impl Event {
         let data = json!({ "name": name, "version": version, "deleted": version.is_none(), "actor": actor });
         let path = version.map(|_| format!("policies/{name}"));
         Event { kind: EventType::PolicyChanged, data, lines: vec![headline], path }
+    }
+
+    pub fn checkpoint(checkpoint: &Checkpoint) -> Event {
+        let lines =
+            vec![format!("The log was signed at {} entries", checkpoint.size), format!("Root: {}", checkpoint.root)];
+        Event { kind: EventType::LogCheckpoint, data: json!(checkpoint), lines, path: None }
     }
 
     pub(super) fn ping(webhook: &str) -> Event {

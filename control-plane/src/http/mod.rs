@@ -4,6 +4,7 @@ mod agents;
 mod approvals;
 mod audit;
 mod events;
+mod evidence;
 mod exemptions;
 mod extract;
 mod failed_auth;
@@ -59,6 +60,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         siem::routes(),
         traces::routes(),
         audit::routes(),
+        evidence::routes(),
     ];
     let api = resources.into_iter().fold(Routes::new(), Routes::merge);
     let (api, spec) = Routes::with_openapi(openapi::base()).nest("/api/v1", api).split_for_parts();

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod approvals;
+pub mod evidence;
 pub mod exemptions;
 pub mod gateways;
 mod ingest;
@@ -18,6 +19,7 @@ pub mod webhooks;
 mod audit;
 mod bundles;
 mod change;
+mod checkpoints;
 mod failed_auth;
 mod feed;
 pub(crate) mod followers;

@@ -30,6 +30,8 @@ pub struct TenantView {
 pub(crate) struct TenantKeys {
     pub sealing: Key,
     pub fingerprint: Key,
+    /// Signs checkpoints and exports. No gateway gets it.
+    pub log_signing: Key,
 }
 
 fn keys_context(slug: &str) -> String {
@@ -62,7 +64,8 @@ impl ControlPlane {
 
     /// A tenant never exists without its keys and its default policy.
     pub(crate) async fn found_tenant(&self, mut tx: Tx, caller: &Caller, slug: &Slug) -> Result<Change> {
-        let keys = TenantKeys { sealing: Key::generate()?, fingerprint: Key::generate()? };
+        let keys =
+            TenantKeys { sealing: Key::generate()?, fingerprint: Key::generate()?, log_signing: Key::generate()? };
         let sealed = self.master_key.seal_json(&keys_context(slug.as_str()), &keys)?;
         let created = Tenant::create(&mut tx, slug.as_str(), &sealed.0).await?;
         let tenant = created.ok_or_else(|| Error::Conflict(format!("the tenant `{slug}` exists already")))?;

@@ -18,7 +18,7 @@ fn permitted(path: &str) -> &'static [&'static str] {
         ["tenants", _, "traces" | "usage", ..] => &["operator", "admin", "reviewer"],
         ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],
         ["tenants", _, "approvals", ..] => &["operator", "admin", "approver"],
-        ["tenants", _, "audit" | "events"] => &["operator", "admin", "auditor"],
+        ["tenants", _, "audit" | "events" | "evidence", ..] => &["operator", "admin", "auditor"],
         _ => panic!("no roles are listed for {path}"),
     }
 }

@@ -6,6 +6,7 @@ mod access;
 mod approvals;
 mod audit;
 mod bundles;
+mod evidence;
 mod harness;
 mod policies;
 mod problems;

@@ -1,7 +1,20 @@
 -- The length of each tenant's log. An append holds this row until it commits, so the log has no gaps.
 CREATE TABLE log_heads (
     tenant_id BIGINT PRIMARY KEY REFERENCES tenants (id),
-    size BIGINT NOT NULL
+    size BIGINT NOT NULL,
+    -- The roots of the Merkle tree's perfect subtrees, largest first.
+    frontier BYTEA
+);
+
+CREATE TABLE log_checkpoints (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    size BIGINT NOT NULL,
+    root TEXT NOT NULL,
+    time BIGINT NOT NULL,
+    signature TEXT NOT NULL,
+    -- An export ended here.
+    exported BOOLEAN NOT NULL,
+    PRIMARY KEY (tenant_id, size)
 );
 
 CREATE TABLE log (

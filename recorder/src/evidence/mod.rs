@@ -1,3 +1,14 @@
-//! Evidence exports.
+//! Evidence exports: writing one, and checking one offline.
 
 pub mod report;
+
+mod export;
+mod format;
+mod hashed;
+mod integrity;
+mod verify;
+mod walk;
+
+pub use export::Scope;
+pub use format::Manifest;
+pub use verify::{Fault, verify};

@@ -1,0 +1,101 @@
+//! Evidence for an auditor: the export, its report, and the key that verifies it.
+
+mod download;
+mod policies;
+
+use std::io::{self, Write};
+
+use cordon_approvals::webhooks::Event;
+use cordon_protocol::crypto::PublicKey;
+use cordon_protocol::now;
+use cordon_recorder::evidence::Scope;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::sync::OwnedSemaphorePermit;
+use utoipa::{IntoParams, ToSchema};
+
+pub use download::Download;
+pub(crate) use download::Turns;
+
+use crate::period::Period;
+use crate::{Access, ControlPlane, Error, Result, to};
+
+type Auditor = Access<to::Audit>;
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ExportRequest {
+    /// The start: an RFC 3339 time, a date in UTC, or an age such as `24h`.
+    pub from: Option<String>,
+    /// The end, in the same forms. A time is left out, and a date is included whole.
+    pub to: Option<String>,
+    /// Include the excerpts. The caller must also be allowed to read traces.
+    #[serde(default)]
+    pub excerpts: bool,
+}
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct ReportRequest {
+    /// The start: an RFC 3339 time, a date in UTC, or an age such as `24h`.
+    pub from: Option<String>,
+    /// The end, in the same forms. A time is left out, and a date is included whole.
+    pub to: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct EvidenceKey {
+    /// Ed25519, in base64.
+    #[schema(value_type = String)]
+    pub public_key: PublicKey,
+}
+
+impl ControlPlane {
+    pub async fn evidence_key(&self, access: &Auditor) -> Result<EvidenceKey> {
+        Ok(EvidenceKey { public_key: self.log_key(&access.tenant).await?.public_key() })
+    }
+
+    /// A zip.
+    pub async fn export_evidence(&self, access: &Auditor, request: ExportRequest) -> Result<Download> {
+        let ExportRequest { from, to, excerpts } = request;
+        if excerpts && !access.caller.may::<to::ReadTraces>() {
+            return Err(Error::Forbidden("excerpts are for those who may also read traces: ask an admin".into()));
+        }
+        let period = Period::parse(from.as_deref(), to.as_deref(), now())?;
+        let (scope, turn) = self.begin_evidence(access, "evidence.export", period, excerpts).await?;
+        let plane = self.clone();
+        Ok(Download::of(turn, move |out| {
+            let policies = policies::write(&plane, &scope)?;
+            plane.recorder.export(&scope, excerpts, vec![("policies.jsonl", policies)], out)
+        }))
+    }
+
+    /// The export's `report.html` alone.
+    pub async fn evidence_report(&self, access: &Auditor, request: ReportRequest) -> Result<Download> {
+        let period = Period::parse(request.from.as_deref(), request.to.as_deref(), now())?;
+        let (scope, turn) = self.begin_evidence(access, "evidence.report", period, false).await?;
+        let recorder = self.recorder.clone();
+        Ok(Download::of(turn, move |out: &mut dyn Write| io::copy(&mut recorder.report(&scope)?, out).map(drop)))
+    }
+
+    /// The request is logged before the log is signed, so evidence covers its own making.
+    async fn begin_evidence(
+        &self,
+        access: &Auditor,
+        action: &str,
+        Period { from, to }: Period,
+        excerpts: bool,
+    ) -> Result<(Scope, [OwnedSemaphorePermit; 2])> {
+        let (tenant, caller) = (&access.tenant, &access.caller);
+        let turn = self.export_turns.take(tenant).await?;
+        let (key, mut tx) = (self.log_key(tenant).await?, self.db.begin().await?);
+        let details = json!({ "from": from, "to": to, "excerpts": excerpts });
+        self.audit(&mut tx, tenant, caller, action, tenant.slug(), details).await?;
+        let checkpoint = self.recorder.checkpoint_for_export(&mut tx, tenant, &key).await?;
+        self.approvals.webhooks().announce(&mut tx, tenant, Event::checkpoint(&checkpoint)).await?;
+        tx.commit().await?;
+        Ok((Scope { tenant: tenant.clone(), from, to, requested_by: caller.name.clone(), key, checkpoint }, turn))
+    }
+}

@@ -1,0 +1,60 @@
+//! The policy documents of an export, without the values that they name.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+
+use cordon_migrations::{Json, query};
+use cordon_policy::{Document, PolicySet, Source};
+use cordon_protocol::Timestamp;
+use cordon_protocol::crypto::MacKey;
+use cordon_recorder::evidence::Scope;
+use cordon_redaction::{KindSet, Scanner};
+use serde_json::json;
+use tokio::runtime::Handle;
+
+use crate::ControlPlane;
+
+const PAGE: u32 = 16;
+
+/// One line for each version that was saved before the period's end. It blocks.
+pub(super) fn write(plane: &ControlPlane, scope: &Scope) -> io::Result<File> {
+    let runtime = Handle::current();
+    let keys = runtime.block_on(plane.tenant_keys(&plane.db, &scope.tenant)).map_err(io::Error::other)?;
+    let key = MacKey::new(&keys.fingerprint);
+    let sql = "SELECT name, version, author, created_at, document FROM policy_versions
+        WHERE tenant_id = $1 AND created_at < $2 AND (name, version) > ($3, $4) ORDER BY name, version LIMIT $5";
+    let (mut out, mut last) = (BufWriter::new(tempfile::tempfile()?), (String::new(), 0));
+    loop {
+        let select = query!(sql, scope.tenant, scope.to.unwrap_or(Timestamp::MAX), last.0, last.1, PAGE);
+        let page: Vec<(String, u32, String, Timestamp, Json<Document>)> =
+            runtime.block_on(select.fetch_all(&plane.db)).map_err(io::Error::other)?;
+        if page.is_empty() {
+            return Ok(out.into_inner()?);
+        }
+        for (name, version, author, created_at, Json(document)) in page {
+            let document = without_values(Source { name: name.clone(), version, document }, &key)?;
+            let line = json!({
+                "name": name, "version": version, "author": author, "created_at": created_at, "document": document,
+            });
+            writeln!(out, "{line}")?;
+            last = (name, version);
+        }
+    }
+}
+
+/// Term and ignore lists become fingerprints, and free text is scrubbed.
+fn without_values(source: Source, key: &MacKey) -> io::Result<Document> {
+    let compiled = PolicySet::compile(std::slice::from_ref(&source));
+    // A version can name kinds that another policy defines, and then does not compile alone.
+    let personal = Scanner::new(KindSet::PERSONAL);
+    let scanner = compiled.as_ref().map_or(&personal, PolicySet::scanner);
+    let Source { mut document, .. } = source;
+    let (mut listed, mut texts) = (Vec::from_iter(&mut document.ignore), Vec::from_iter(&mut document.description));
+    for rule in &mut document.rules {
+        listed.extend(rule.terms.iter_mut().flatten());
+        texts.extend([&mut rule.pattern, &mut rule.when, &mut rule.message].into_iter().flatten());
+    }
+    listed.into_iter().for_each(|value| *value = key.fingerprint(value).to_string());
+    texts.into_iter().for_each(|text| *text = scanner.scrub(text.as_str()).to_string());
+    Ok(document)
+}

@@ -1,0 +1,225 @@
+use std::collections::BTreeMap;
+use std::io::{Cursor, Read, Write};
+
+use cordon_control_plane::Config;
+use cordon_egress::{Egress, Guard};
+use cordon_migrations::{Db, query};
+use cordon_protocol::Id;
+use cordon_protocol::crypto::{Key, PublicKey, SigningKey};
+use cordon_protocol::spool::{self, Position, Record, SPOOL_VERSION};
+use cordon_recorder::Recorder;
+use cordon_recorder::evidence::{Manifest, verify};
+use reqwest::Method;
+use serde_json::{Value, json};
+use tempfile::{NamedTempFile, TempDir};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
+
+use crate::harness::{OPERATOR, Server, column, text};
+
+type Files = BTreeMap<String, String>;
+
+/// The log starts with two admin entries, so the call of day `n` of March 2026 is entry `n + 1`.
+struct Audit {
+    server: Server,
+    db: Db,
+    key: PublicKey,
+}
+
+impl Audit {
+    async fn of_calls(count: u64) -> Audit {
+        let (server, index) = (Server::start_with(allow_loopback).await, TempDir::new().unwrap());
+        let db = Db::open(server.folder.path(), None).await.unwrap();
+        let mut shipment = Vec::new();
+        for number in 0..count {
+            let finding = json!({
+                "kind": "EMAIL", "leg": "request", "role": "user", "path": "messages[0]", "count": 1,
+                "fingerprint": "ab".repeat(16),
+            });
+            let trace = json!({
+                "id": Id::generate(), "tenant": "acme", "time": format!("2026-03-{:02}T12:00:00Z", number % 30 + 1),
+                "agent": "bot", "format": "chat", "stream": false, "model": "gpt-5", "policies": [], "scanned": [],
+                "excerpt": "quarterly \"figures\"\n", "decision": "allowed", "rules": [], "findings": [finding],
+            });
+            let record: Record = Record::Complete(serde_json::from_value(trace).unwrap());
+            spool::encode(&record, &mut shipment).unwrap();
+        }
+        let position = Position { version: SPOOL_VERSION, spool: Id::generate(), segment: Id::generate(), offset: 0 };
+        Recorder::open(db.clone(), index.path()).await.unwrap().ingest(position, shipment).await.unwrap();
+        let key = text(&server.get(OPERATOR, "T/evidence/key").await.ok()["public_key"]).parse().unwrap();
+        Audit { server, db, key }
+    }
+
+    async fn export(&self, query: &str) -> Files {
+        let response = self.server.api(Method::GET, OPERATOR, &format!("T/evidence?{query}")).send().await.unwrap();
+        let mut zip = ZipArchive::new(Cursor::new(response.bytes().await.unwrap())).unwrap();
+        let indexes = 0..zip.len();
+        let read = |index| {
+            let (mut file, mut content) = (zip.by_index(index).unwrap(), String::new());
+            file.read_to_string(&mut content).unwrap();
+            (file.name().unwrap().into_owned(), content)
+        };
+        indexes.map(read).collect()
+    }
+
+    async fn run(&self, sql: &'static str) {
+        assert!(query!(sql).execute(&self.db).await.unwrap() > 0, "{sql}");
+    }
+
+    fn verify(&self, files: &Files, earlier: Option<&Manifest>) -> Result<Manifest, String> {
+        verify(zipped(files).path(), &self.key, earlier).map_err(|fault| fault.to_string())
+    }
+
+    #[track_caller]
+    fn refuses(&self, files: &Files, words: &str) {
+        let fault = self.verify(files, None).unwrap_err();
+        assert!(fault.contains(words), "expected `{words}` in `{fault}`");
+    }
+}
+
+fn allow_loopback(config: &mut Config) {
+    config.egress = Egress::new(Guard { allowed: vec!["127.0.0.1/32".parse().unwrap()], own: vec![] });
+}
+
+fn zipped(files: &Files) -> NamedTempFile {
+    let mut zip = ZipWriter::new(NamedTempFile::new().unwrap());
+    for (name, content) in files {
+        zip.start_file(name, SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored)).unwrap();
+        zip.write_all(content.as_bytes()).unwrap();
+    }
+    zip.finish().unwrap()
+}
+
+fn places(files: &Files) -> Vec<u64> {
+    let place = |line| serde_json::from_str::<Value>(line).unwrap()["seq"].as_u64().unwrap();
+    files["events.jsonl"].lines().map(place).collect()
+}
+
+#[tokio::test]
+async fn every_period_verifies_and_extends_every_earlier_export() {
+    let audit = Audit::of_calls(1100).await;
+    audit.server.plane.sign_logs().await.unwrap();
+    let mut earlier = Vec::new();
+    for (query, records) in [("", 1103), ("from=2026-03-05&to=2026-03-06", 74), ("to=2020-01-01", 0), ("from=1h", 6)] {
+        let files = audit.export(query).await;
+        assert!(earlier.iter().all(|earlier| audit.verify(&files, Some(earlier)).is_ok()), "{query}");
+        earlier.push(audit.verify(&files, None).unwrap());
+        assert_eq!(places(&files).len(), records, "{query}");
+    }
+    assert_eq!(places(&audit.export("from=2026-03-05&to=2026-03-06").await)[..3], [6, 7, 36]);
+    let checkpoints = audit.server.get(OPERATOR, "T/evidence/checkpoints").await.ok();
+    assert_eq!(column(&checkpoints, "size"), json!([1107, 1106, 1105, 1104, 1103, 1102]));
+}
+
+#[tokio::test]
+async fn any_change_to_an_export_is_named() {
+    let audit = Audit::of_calls(9).await;
+    let files = audit.export("excerpts=true&from=2026-03-02&to=2026-03-07").await;
+    audit.verify(&files, None).unwrap();
+    let with_records = |change: fn(&mut Vec<String>)| {
+        let mut lines = files["events.jsonl"].lines().map(|line| format!("{line}\n")).collect();
+        change(&mut lines);
+        files.clone().into_iter().chain([("events.jsonl".into(), lines.concat())]).collect()
+    };
+    audit.refuses(&with_records(|lines| lines[1] = lines[1].replace("allowed", "denied")), "entry 4 was changed");
+    audit.refuses(&with_records(|lines| lines[1] = lines[1].replace("quarterly", "annual")), "entry 4 was changed");
+    audit.refuses(&with_records(|lines| drop(lines.remove(0))), "where entry 3 belongs");
+    audit.refuses(&with_records(|lines| drop(lines.pop())), "entry 8 was dropped");
+    audit.refuses(&with_records(|lines| lines.swap(2, 3)), "where entry 5 belongs");
+    audit.refuses(&with_records(|lines| lines.push(lines[0].clone())), "a record was added");
+    for name in files.keys().chain([&"notes.txt".to_owned()]) {
+        let mut changed = files.clone();
+        changed.entry(name.clone()).or_default().push(' ');
+        audit.refuses(&changed, name.trim_end_matches(".json").trim_end_matches(".sig"));
+        changed.remove(name);
+        assert_eq!(audit.verify(&changed, None).is_ok(), name == "notes.txt", "{name}");
+    }
+    let stranger = SigningKey::from_seed(&Key::generate().unwrap()).unwrap().public_key();
+    assert!(verify(zipped(&files).path(), &stranger, None).unwrap_err().to_string().contains("key is wrong"));
+}
+
+#[tokio::test]
+async fn any_change_to_the_database_fails_the_next_export_of_any_period() {
+    for (sql, fault) in [
+        ("UPDATE log SET fixed = replace(fixed, 'allowed', 'denied') WHERE seq = 4", "entry 4 was changed"),
+        ("UPDATE log SET excerpt = replace(excerpt, 'quarterly', 'annual') WHERE seq = 4", "entry 4 was changed"),
+        ("UPDATE log SET time = 0 WHERE seq = 4", "entry 4 was changed"),
+        ("UPDATE log SET kind = 'admin' WHERE seq = 4", "entry 4 was changed"),
+        ("UPDATE log SET excerpt = NULL WHERE seq = 4", "entry 4 or some of its content is gone"),
+        ("UPDATE log SET fixed = NULL WHERE seq = 4", "entry 4 or some of its content is gone"),
+        ("DELETE FROM log WHERE seq = 4", "entry 4 was deleted"),
+        ("DELETE FROM log WHERE seq > 4", "entry 5 was deleted"),
+    ] {
+        let audit = Audit::of_calls(5).await;
+        audit.run(sql).await;
+        audit.refuses(&audit.export("").await, fault);
+        audit.refuses(&audit.export("from=1h").await, fault);
+    }
+}
+
+#[tokio::test]
+async fn a_row_edited_with_its_leaf_hash_breaks_the_signed_checkpoint() {
+    let audit = Audit::of_calls(5).await;
+    audit.server.plane.sign_logs().await.unwrap();
+    let (fixed,): (String,) = query!("SELECT fixed FROM log WHERE seq = 4").fetch_one(&audit.db).await.unwrap();
+    let fixed = fixed.replace("allowed", "denied");
+    let leaf = cordon_protocol::crypto::sha256(&[&[0], fixed.as_bytes()]);
+    query!("UPDATE log SET fixed = $1, leaf = $2 WHERE seq = 4", fixed, leaf.0).execute(&audit.db).await.unwrap();
+    audit.refuses(&audit.export("").await, "the first 7 entries do not match the checkpoint");
+}
+
+#[tokio::test]
+async fn a_log_that_was_started_again_shows_against_a_checkpoint_or_an_earlier_export() {
+    let audit = Audit::of_calls(1).await;
+    let earlier = audit.verify(&audit.export("").await, None).unwrap();
+    audit.run("DELETE FROM log").await;
+    audit.run("DELETE FROM log_heads").await;
+    audit.refuses(&audit.export("").await, "cut short");
+    audit.run("DELETE FROM log_checkpoints").await;
+    for fault in ["shrank", "shrank", "rewritten", "rewritten"] {
+        let files = audit.export("").await;
+        audit.verify(&files, None).unwrap();
+        assert!(audit.verify(&files, Some(&earlier)).unwrap_err().contains(fault));
+    }
+}
+
+#[tokio::test]
+async fn excerpts_and_listed_values_stay_out_and_each_request_is_audited() {
+    let audit = Audit::of_calls(1).await;
+    let policy = "{ description: About Bluebird for ana@corp.test, ignore: [noreply@corp.test],
+        rules: [{ id: names, terms: [Bluebird], kind: PROJECT, action: mask }] }";
+    audit.server.put(OPERATOR, "T/policies/projects", policy).await.ok();
+    let files = audit.export("").await;
+    assert!(files["policies.jsonl"].contains("PROJECT") && files["report.html"].contains("acme"));
+    for (name, content) in &files {
+        assert!(["quarterly", "Bluebird", "corp.test"].iter().all(|word| !content.contains(word)), "{name}");
+    }
+    assert!(audit.export("excerpts=true").await["events.jsonl"].contains("quarterly"));
+
+    let auditor = audit.server.key("ada", "auditor").await;
+    audit.server.get(&auditor, "T/evidence?excerpts=true").await.refused(403, "read traces");
+    audit.server.get(&auditor, "T/evidence?from=soon").await.refused(400, "from");
+    let preview = audit.server.api(Method::GET, &auditor, "T/evidence/report").send().await.unwrap();
+    let page = preview.text().await.unwrap();
+    assert!(page.contains(">bot<") && page.contains(&audit.key.to_string()));
+    let trail = audit.server.get(&auditor, "T/audit?limit=3").await.ok();
+    assert_eq!(column(&trail, "action"), json!(["evidence.report", "key.create", "evidence.export"]));
+    assert_eq!(trail["items"][2]["details"]["excerpts"], true);
+}
+
+#[tokio::test]
+async fn a_checkpoint_goes_once_to_the_webhooks_that_ask_for_it() {
+    let audit = Audit::of_calls(1).await;
+    let receiver = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/hook", receiver.local_addr().unwrap());
+    audit.server.put(OPERATOR, "T/webhooks/witness", json!({ "url": url, "events": ["log.checkpoint"] })).await.ok();
+    audit.server.put(OPERATOR, "T/webhooks/other", json!({ "url": url })).await.ok();
+    audit.server.plane.sign_logs().await.unwrap();
+    audit.server.plane.sign_logs().await.unwrap();
+    let sql = "SELECT payload FROM webhook_deliveries";
+    let [(payload,)] = &query!(sql).fetch_all::<(String,)>(&audit.db).await.unwrap()[..] else { panic!() };
+    let (sent, listed) =
+        (serde_json::from_str::<Value>(payload).unwrap(), audit.server.get(OPERATOR, "T/evidence/checkpoints"));
+    assert_eq!((&sent["type"], &sent["data"]["size"]), (&json!("log.checkpoint"), &json!(5)));
+    assert_eq!(sent["data"]["signature"], listed.await.ok()["items"][0]["signature"]);
+}

@@ -1,0 +1,191 @@
+//! Writes an export as a zip, front to back. Everything here blocks, so it belongs on a thread of its own.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, BufWriter, Seek, Write};
+use std::ops::Range;
+
+use cordon_migrations::{Db, DbError, Tenant, query};
+use cordon_protocol::Timestamp;
+use cordon_protocol::crypto::{Digest, SigningKey};
+use tokio::runtime::Handle;
+use zip::write::{SimpleFileOptions, StreamWriter};
+use zip::{CompressionMethod, ZipWriter};
+
+use super::format::{EVENTS, MANIFEST, Manifest, PROOFS, SIGNATURE, VERSION, signed_bytes};
+use super::hashed::Hashed;
+use super::report::{Heading, Report};
+use super::walk::{LogRow, StoredCheckpoint, Walk};
+use crate::{Checkpoint, Recorder, RecorderError};
+
+const BATCH: u32 = 1000;
+const BUFFER: usize = 128 * 1024;
+/// How often an export follows the log further, to the entry of an erasure that ran beside it.
+const CATCH_UPS: usize = 5;
+
+/// Who asks for evidence of what. The period includes `from` and leaves out `to`.
+pub struct Scope {
+    pub tenant: Tenant,
+    pub from: Option<Timestamp>,
+    pub to: Option<Timestamp>,
+    pub requested_by: String,
+    pub key: SigningKey,
+    pub checkpoint: Checkpoint,
+}
+
+impl Scope {
+    pub(super) fn includes(&self, time: Timestamp) -> bool {
+        self.from.is_none_or(|from| from <= time) && self.to.is_none_or(|to| time < to)
+    }
+
+    fn report(&self) -> io::Result<Report> {
+        Report::new(Heading {
+            tenant: self.tenant.slug().into(),
+            from: self.from,
+            to: self.to,
+            generated_at: self.checkpoint.time,
+            requested_by: self.requested_by.clone(),
+            public_key: self.key.public_key().to_string(),
+            log_size: self.checkpoint.size,
+            root: self.checkpoint.root.to_string(),
+        })
+    }
+}
+
+type Batch = (Vec<LogRow>, Vec<StoredCheckpoint>);
+
+async fn read_batch(db: Db, tenant: Tenant, places: Range<u64>) -> Result<Batch, DbError> {
+    let sql = "SELECT * FROM log WHERE tenant_id = $1 AND seq >= $2 AND seq < $3 ORDER BY seq LIMIT $4";
+    let rows: Vec<LogRow> = query!(sql, tenant, places.start, places.end, BATCH).fetch_all(&db).await?;
+    let end = rows.last().map_or(places.start, |row| row.stored.seq + 1);
+    let sql = "SELECT * FROM log_checkpoints WHERE tenant_id = $1 AND size > $2 AND size <= $3 ORDER BY size";
+    Ok((rows, query!(sql, tenant, places.start, end).fetch_all(&db).await?))
+}
+
+fn wait<T, E: std::error::Error + Send + Sync + 'static>(work: impl Future<Output = Result<T, E>>) -> io::Result<T> {
+    Handle::current().block_on(work).map_err(io::Error::other)
+}
+
+struct Archive<W: Write> {
+    zip: ZipWriter<StreamWriter<W>>,
+    options: SimpleFileOptions,
+    hashes: BTreeMap<String, Digest>,
+}
+
+impl<W: Write> Archive<W> {
+    fn new(out: W, time: Timestamp) -> Archive<W> {
+        let time = jiff::tz::Offset::UTC.to_datetime(time);
+        let [month, day, hour, minute] = [time.month(), time.day(), time.hour(), time.minute()].map(i8::unsigned_abs);
+        let time = zip::DateTime::from_date_and_time(time.year().unsigned_abs(), month, day, hour, minute, 0);
+        let options = SimpleFileOptions::default().compression_method(CompressionMethod::Deflated);
+        let options = options.compression_level(Some(2)).large_file(true).last_modified_time(time.unwrap_or_default());
+        Archive { zip: ZipWriter::new_stream(out), options, hashes: BTreeMap::new() }
+    }
+
+    fn add<T>(&mut self, name: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+        self.zip.start_file(name, self.options)?;
+        let mut file = BufWriter::with_capacity(BUFFER, Hashed::new(&mut self.zip));
+        let filled = fill(&mut file)?;
+        self.hashes.insert(name.into(), file.into_inner().map_err(|error| error.into_error())?.finish());
+        Ok(filled)
+    }
+}
+
+impl Recorder {
+    /// `attachments` are further files for the zip and its manifest.
+    pub fn export(
+        &self,
+        scope: &Scope,
+        excerpts: bool,
+        attachments: Vec<(&'static str, File)>,
+        out: impl Write,
+    ) -> io::Result<()> {
+        let mut archive = Archive::new(out, scope.checkpoint.time);
+        let (mut report, mut proofs) = (scope.report()?, BufWriter::new(tempfile::tempfile()?));
+        let (checkpoint, (records, damage)) = archive.add(EVENTS, |events| {
+            let mut walk = Walk::new(scope, scope.checkpoint.size, excerpts, [events, &mut proofs], &mut report);
+            let checkpoint = self.walk_log(scope, &mut walk)?;
+            walk.finish(&checkpoint).map(|found| (checkpoint, found))
+        })?;
+        if let Some(damage) = &damage {
+            tracing::error!(tenant = scope.tenant.slug(), damage, "the log is damaged, so its export will not verify");
+        }
+        let proofs = (PROOFS, proofs.into_inner()?);
+        for (name, mut file) in report.finish()?.into_iter().chain(attachments).chain([proofs]) {
+            file.rewind()?;
+            archive.add(name, |out| io::copy(&mut file, out))?;
+        }
+        let manifest = serde_json::to_vec_pretty(&Manifest {
+            version: VERSION,
+            tenant: scope.tenant.slug().into(),
+            from: scope.from,
+            to: scope.to,
+            requested_by: scope.requested_by.clone(),
+            public_key: scope.key.public_key(),
+            excerpts,
+            records,
+            checkpoint,
+            damage,
+            files: archive.hashes.clone(),
+        })?;
+        archive.add(MANIFEST, |out| out.write_all(&manifest))?;
+        archive.add(SIGNATURE, |out| write!(out, "{}", scope.key.sign(&signed_bytes(&manifest))))?;
+        archive.zip.finish()?.flush()
+    }
+
+    /// The `report.html` that an export would hold.
+    pub fn report(&self, scope: &Scope) -> io::Result<File> {
+        let sql = "SELECT seq, kind, id, time, leaf, fixed, NULL AS excerpt, fingerprints, notes FROM log
+            WHERE tenant_id = $1 AND seq >= $2 AND seq < $3 AND (time >= $4 OR kind = 'admin') AND time <= $5
+            ORDER BY seq LIMIT $6";
+        let (from, to) = (scope.from.unwrap_or(Timestamp::MIN), scope.to.unwrap_or(Timestamp::MAX));
+        let (mut report, mut next) = (scope.report()?, 0);
+        loop {
+            let select = query!(sql, scope.tenant, next, scope.checkpoint.size, from, to, BATCH);
+            let rows: Vec<LogRow> = wait(select.fetch_all(&self.db))?;
+            let Some(last) = rows.last() else { break };
+            next = last.stored.seq + 1;
+            rows.into_iter().try_for_each(|row| row.tell(&mut report, scope))?;
+        }
+        let page = report.finish()?.into_iter().find(|(name, _)| *name == "report.html");
+        page.map(|(_, file)| file).ok_or_else(|| io::ErrorKind::NotFound.into())
+    }
+
+    /// Gives the checkpoint that the walk ended at.
+    fn walk_log(&self, scope: &Scope, walk: &mut Walk) -> io::Result<Checkpoint> {
+        let mut checkpoint = scope.checkpoint.clone();
+        self.walk_places(&scope.tenant, 0..checkpoint.size, walk)?;
+        for _ in 0..CATCH_UPS {
+            if walk.awaits_an_erasure() {
+                let later = wait(self.later_checkpoint(scope))?;
+                self.walk_places(&scope.tenant, checkpoint.size..later.size, walk)?;
+                checkpoint = later;
+            }
+        }
+        let sql = "SELECT signed.size FROM log_checkpoints AS signed JOIN log_heads AS head USING (tenant_id)
+            WHERE tenant_id = $1 AND signed.size > head.size ORDER BY signed.size DESC LIMIT 1";
+        if let Some((size,)) = wait(query!(sql, scope.tenant).fetch_optional::<(u64,)>(&self.db))? {
+            walk.note(format!("the log was cut short: a signed checkpoint counts {size} entries"));
+        }
+        Ok(checkpoint)
+    }
+
+    async fn later_checkpoint(&self, scope: &Scope) -> Result<Checkpoint, RecorderError> {
+        let mut tx = self.db.begin().await?;
+        let checkpoint = self.checkpoint_for_export(&mut tx, &scope.tenant, &scope.key).await?;
+        tx.commit().await?;
+        Ok(checkpoint)
+    }
+
+    /// The database reads each batch while the one before it is written.
+    fn walk_places(&self, tenant: &Tenant, places: Range<u64>, walk: &mut Walk) -> io::Result<()> {
+        let read = |start| tokio::spawn(read_batch(self.db.clone(), tenant.clone(), start..places.end));
+        let mut reading = read(places.start);
+        loop {
+            let (rows, checkpoints) = wait(reading)?.map_err(io::Error::other)?;
+            let Some(last) = rows.last() else { return Ok(()) };
+            reading = read(last.stored.seq + 1);
+            walk.take(rows, checkpoints)?;
+        }
+    }
+}
