@@ -3,12 +3,12 @@ use std::io::{Cursor, Read, Write};
 
 use cordon_control_plane::Config;
 use cordon_egress::{Egress, Guard};
-use cordon_migrations::{Db, query};
+use cordon_migrations::{Db, Tenant, query};
 use cordon_protocol::Id;
 use cordon_protocol::crypto::{Key, PublicKey, SigningKey};
 use cordon_protocol::spool::{self, Position, Record, SPOOL_VERSION};
-use cordon_recorder::Recorder;
 use cordon_recorder::evidence::{Manifest, verify};
+use cordon_recorder::{Erasure, ErasureReason, Event, Recorder};
 use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
@@ -155,6 +155,26 @@ async fn any_change_to_the_database_fails_the_next_export_of_any_period() {
         audit.refuses(&audit.export("").await, fault);
         audit.refuses(&audit.export("from=1h").await, fault);
     }
+}
+
+#[tokio::test]
+async fn what_is_gone_verifies_only_where_an_erasure_was_logged() {
+    let (audit, index) = (Audit::of_calls(300).await, TempDir::new().unwrap());
+    let earlier = audit.verify(&audit.export("").await, None).unwrap();
+    audit.run("UPDATE log SET fixed = NULL, excerpt = NULL, fingerprints = NULL WHERE seq >= 2 AND seq < 256").await;
+    audit.run("UPDATE log SET excerpt = NULL WHERE seq = 270").await;
+    let recorder = Recorder::open(audit.db.clone(), index.path()).await.unwrap();
+    let acme = Tenant::find(&audit.db, "acme").await.unwrap().unwrap();
+    let mut tx = audit.db.begin().await.unwrap();
+    let erasure = Erasure { places: vec![2..256, 270..271], reason: ErasureReason::Retention };
+    recorder.append(&mut tx, &acme, Event::Erasure(erasure)).await.unwrap();
+    tx.commit().await.unwrap();
+    for query in ["", "excerpts=true", "from=1h", "from=2026-03-29&to=2026-03-29"] {
+        audit.verify(&audit.export(query).await, Some(&earlier)).unwrap();
+    }
+    assert_eq!(places(&audit.export("from=2026-03-29&to=2026-03-29").await)[8..], [270, 300, 303]);
+    audit.run("UPDATE log SET fingerprints = NULL WHERE seq = 256").await;
+    audit.refuses(&audit.export("").await, "entry 256 or some of its content is gone");
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use cordon_protocol::Timestamp;
 use cordon_protocol::crypto::Digest;
 use serde::Deserialize;
 
+use crate::Erasure;
 use crate::entry::{Commitments, ENTRY_VERSION, commit_to};
 use crate::merkle::leaf_hash;
 
@@ -24,11 +25,6 @@ pub(super) struct Outline {
 #[derive(Deserialize)]
 pub(super) struct EventOutline {
     pub erasure: Option<Erasure>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Erasure {
-    places: Vec<std::ops::Range<u64>>,
 }
 
 impl Outline {
