@@ -7,18 +7,13 @@ plane and the stand-in provider share a second core. Only the ratios of one run 
 Needs Linux, two cores, nginx, wrk and taskset, and `cargo build --release` first.
 """
 
-import argparse
 import json
-import os
 import random
 import re
-import shutil
 import sys
-import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
-from rig import Hop, Rig, call, wait_for
+from rig import Hop, Rig, call, options, running, wait_for
 
 SIZES_KB = (1, 32, 400)
 WORDS = (
@@ -74,22 +69,15 @@ def measure(rig: Rig, hop: Hop, body: Path, seconds: int) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "target/release/cordon")
+    parser = options(__doc__)
     parser.add_argument("--seconds", type=int, default=5, help="length of each measurement")
     args = parser.parse_args()
-    if missing := [tool for tool in ("nginx", "wrk", "taskset", str(args.binary)) if not shutil.which(tool)]:
-        sys.exit(f"not found: {', '.join(missing)}")
-    if len(os.sched_getaffinity(0)) < 2:
-        sys.exit("two cores are needed")
-
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as processes:
-        rig = Rig(Path(folder), args.binary.resolve(), processes)
+    with running(args.binary, "wrk") as rig:
         nginx, cordon = rig.nginx_hop(), rig.cordon_hop()
         print(f"{'body':>7} {'nginx µs':>10} {'Cordon µs':>10} {'nginx hops':>11}")
         for kilobytes in SIZES_KB:
             check_redaction(rig, cordon, kilobytes * 1024)
-            body = Path(folder, "body.json")
+            body = rig.folder / "body.json"
             body.write_text(conversation(kilobytes * 1024, "measured"))
             plain, governed = (measure(rig, hop, body, args.seconds) for hop in (nginx, cordon))
             print(f"{kilobytes:>4} KB {plain:>10.0f} {governed:>10.0f} {governed / plain:>11.1f}", flush=True)

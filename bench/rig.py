@@ -1,15 +1,19 @@
 """The processes of a benchmark, all on loopback: what is measured on one core, and the rest on another."""
 
+import argparse
 import json
 import os
+import re
 import secrets
+import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 import urllib.request
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,6 +91,7 @@ class Rig:
 
     def __init__(self, folder: Path, binary: Path, processes: ExitStack) -> None:
         self.folder, self.binary, self.processes = folder, binary, processes
+        self.planes: dict[str, int] = {}
         self.measured_core, self.other_core = sorted(os.sched_getaffinity(0))[:2]
         os.sched_setaffinity(0, {self.other_core})
 
@@ -117,12 +122,19 @@ class Rig:
         return Hop(self.start_nginx(self.measured_core, "hop", servers, address), f"http://{address}{CHAT}")
 
     def cordon_hop(self) -> Hop:
-        key = self.api("POST", "/tenants/bench/keys", {"name": "load", "role": "agent"})["key"]
+        key = self.key("load", "agent")
         token, address = self.api("POST", "/gateways", {"name": "bench"})["token"], free_address()
         flags = ["--listen", address, "--control-url", self.control]
         pid = self.start_cordon(self.measured_core, "gateway", flags, {"CORDON_GATEWAY_TOKEN": token})
         wait_for("the gateway", lambda: call("GET", f"http://{address}/readyz"))
         return Hop(pid, f"http://{address}{CHAT}", key, records=True)
+
+    def key(self, name: str, role: str) -> str:
+        return str(self.api("POST", "/tenants/bench/keys", {"name": name, "role": role})["key"])
+
+    def peak_megabytes(self, plane: str) -> float:
+        [kilobytes] = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{self.planes[plane]}/status").read_text())
+        return int(kilobytes) * 1024 / 1e6
 
     def recorded(self) -> int:
         return int(self.api("GET", "/tenants/bench/traces?limit=1")["total"])
@@ -142,7 +154,8 @@ class Rig:
 
     def start_cordon(self, core: int, command: str, flags: list[str], env: dict[str, str]) -> int:
         common = ["--workers", "1", "--allow-egress", "127.0.0.1/32", "--log-level", "warn", "--data-dir", command]
-        return self.start(core, [str(self.binary), command, *common, *flags], env)
+        self.planes[command] = self.start(core, [str(self.binary), command, *common, *flags], env)
+        return self.planes[command]
 
     def start(self, core: int, command: list[str], env: dict[str, str]) -> int:
         pinned, env = ["taskset", "-c", str(core), *command], {"PATH": os.environ["PATH"], **env}
@@ -150,3 +163,19 @@ class Rig:
         self.processes.callback(process.wait)
         self.processes.callback(process.kill)
         return process.pid
+
+
+def options(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "target/release/cordon")
+    return parser
+
+
+@contextmanager
+def running(binary: Path, *tools: str) -> Iterator[Rig]:
+    if missing := [tool for tool in ("nginx", "taskset", *tools, str(binary)) if not shutil.which(tool)]:
+        sys.exit(f"not found: {', '.join(missing)}")
+    if len(os.sched_getaffinity(0)) < 2:
+        sys.exit("two cores are needed")
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as processes:
+        yield Rig(Path(folder), binary.resolve(), processes)

@@ -9,17 +9,18 @@ from stand_ins import StandIn
 
 
 @pytest.fixture(scope="session")
-def cordon(tmp_path_factory):
-    binary = os.environ.get("CORDON_BINARY") or pytest.fail("run tests/extended, or set CORDON_BINARY")
+def binary():
+    return os.environ.get("CORDON_BINARY") or pytest.fail("run tests/extended, or set CORDON_BINARY")
+
+
+@pytest.fixture(scope="session")
+def cordon(binary, tmp_path_factory):
     # The SDKs must find no key, base URL or proxy of the person who runs the tests.
-    with mock.patch.dict(os.environ, {"PATH": os.environ["PATH"], "OTEL_SDK_DISABLED": "true"}, clear=True):
-        cordon = Cordon(binary, tmp_path_factory.mktemp("cordon"))
+    with (
+        mock.patch.dict(os.environ, {"PATH": os.environ["PATH"], "OTEL_SDK_DISABLED": "true"}, clear=True),
+        Cordon(binary, tmp_path_factory.mktemp("cordon"), {}) as cordon,
+    ):
         yield cordon
-        cordon.process.terminate()
-        try:
-            assert cordon.process.wait(timeout=40) == 0
-        finally:
-            cordon.process.kill()
 
 
 @pytest.fixture

@@ -37,14 +37,24 @@ class Api:
 
 
 class Cordon:
-    """A first start in an empty folder. All that the tests know of it is what it printed."""
+    """A start in `folder`. All that the tests know of it is what it printed."""
 
-    def __init__(self, binary, folder):
+    def __init__(self, binary, folder, env):
         self.folder = folder
         ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
         with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
             command = [binary, "serve", *ports, "--allow-egress", "127.0.0.1/32"]
-            self.process = subprocess.Popen(command, cwd=folder, env={}, stdout=stdout, stderr=stderr)
+            self.process = subprocess.Popen(command, cwd=folder, env=env, stdout=stdout, stderr=stderr)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            assert self.process.wait(timeout=40) == 0
+        finally:
+            self.process.kill()
 
     def printed(self, label):
         def find():

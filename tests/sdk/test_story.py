@@ -1,6 +1,5 @@
 """Cordon's main job, as each SDK sees it, buffered and streamed."""
 
-import hashlib
 import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from agents import TOOL
 from installation import eventually
+from samples import CREDENTIAL, EMAIL
 from stand_ins import INPUT_TOKENS, OUTPUT_TOKENS, Turn
 from standardwebhooks import Webhook
 
-EMAIL = "grace.hopper@navy-mail.org"
 PERSONAL = {
     "EMAIL": EMAIL,
     "PHONE": "+44 20 7183 8750",
@@ -19,7 +18,6 @@ PERSONAL = {
     "IBAN": "DE89 3704 0044 0532 0130 00",
     "IP_ADDRESS": "81.2.69.142",
 }
-CREDENTIAL = "ghp" + "_" + hashlib.sha256(b"a token for the tests").hexdigest()[:36]
 
 
 def test_the_printed_curl_line_works_as_pasted(cordon):

@@ -1,0 +1,6 @@
+"""Values that Cordon must keep in."""
+
+import hashlib
+
+EMAIL = "grace.hopper@navy-mail.org"
+CREDENTIAL = "ghp" + "_" + hashlib.sha256(b"a token for the tests").hexdigest()[:36]
