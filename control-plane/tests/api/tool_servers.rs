@@ -26,8 +26,8 @@ async fn secrets_go_only_to_gateways_and_only_with_their_url() {
 
     server.delete(OPERATOR, path).await.ok();
     server.delete(OPERATOR, path).await.refused(404, "tool server");
-    let actions = column(&server.get(OPERATOR, "T/audit?limit=2").await.ok(), "action");
-    assert_eq!(actions, json!(["tool_server.delete", "tool_server.put"]));
+    let actions = column(&server.get(OPERATOR, "T/audit?limit=4").await.ok(), "action");
+    assert_eq!(actions, json!(["tool_server.delete", "gateway.create", "tool_server.put", "tool_server.put"]));
 }
 
 #[tokio::test]
