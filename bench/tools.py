@@ -71,7 +71,7 @@ class Caller:
         self.connection, self.key = HTTPConnection(urlsplit(url).netloc, timeout=60), key
 
     def send(self, tool: str, order: int) -> "Caller":
-        params = {"name": tool, "arguments": {"order": order, "note": NOTE}, "_meta": META}
+        params = {"name": tool, "arguments": {"order": order, "remark": NOTE}, "_meta": META}
         headers = {
             "authorization": f"Bearer {self.key}",
             "content-type": "application/json",
