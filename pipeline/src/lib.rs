@@ -17,6 +17,7 @@ mod notes;
 mod refusal;
 mod reply;
 mod request;
+mod simulate;
 mod stream;
 mod texts;
 
@@ -27,6 +28,7 @@ pub use gate::Gate;
 pub use refusal::{Code, Refusal};
 pub use reply::{ReplyPass, Review, ReviewedCall, Ruling};
 pub use request::{Admitted, Clearance, Governed, Permit, Request, Withheld, govern};
+pub use simulate::{Sequel, SimulatedCall, Simulation, Trial, simulate};
 pub use stream::{Event, SseReader, StreamPass};
 
 /// The most that a request or a buffered reply may hold, after decompression.
