@@ -1,15 +1,17 @@
 //! Held calls. One costs an entry in a map, and no query while it sleeps: the database is asked for all at once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use cordon_migrations::{Tenant, Text, query, values};
-use cordon_protocol::approval::{Status, Ticket, Wait};
+use cordon_protocol::approval::{Decided, Status, Wait};
 use cordon_protocol::link::LONG_POLL;
 use cordon_protocol::{Id, now};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 
 use crate::store::load;
 use crate::{Approval, Approvals, Result};
@@ -66,24 +68,39 @@ impl Drop for Waiter<'_> {
 }
 
 impl Approvals {
-    pub async fn wait(&self, tenant: &Tenant, wait: &Wait) -> Result<Ticket> {
-        let deadline = Instant::now() + Duration::from_millis(wait.timeout_ms).min(LONG_POLL);
+    pub async fn wait(&self, Wait { calls, timeout_ms }: &Wait) -> Result<Decided> {
+        let deadline = Instant::now() + Duration::from_millis(*timeout_ms).min(LONG_POLL);
         // Joining before the first read leaves no moment in which a decision could be missed.
-        let mut waiter = self.waiters.join(wait.id);
+        let mut waiters: Vec<_> = calls.iter().map(|call| self.waiters.join(call.id)).collect();
+        let ids: Vec<_> = calls.iter().map(|call| Text(call.id)).collect();
         loop {
-            let approval = load(&self.db, tenant, wait.id).await?;
-            let ticket = approval.ticket(wait.place);
-            if ticket.status != Status::Pending {
-                return Ok(ticket);
+            let (closed, mut decided) = (self.no_longer_pending(&ids).await?, Decided::new());
+            for call in calls.iter().filter(|call| closed.contains(&call.id)) {
+                let Some(tenant) = Tenant::find(&self.db, &call.tenant).await? else { continue };
+                decided.push((call.clone(), load(&self.db, &tenant, call.id).await?.ticket(call.place)));
             }
+            if !decided.is_empty() {
+                return Ok(decided);
+            }
+            let mut changes: FuturesUnordered<_> = waiters.iter_mut().map(|waiter| waiter.changes.changed()).collect();
             tokio::select! {
                 biased;
-                _ = waiter.changes.changed() => {}
-                () = sleep_until(deadline) => return Ok(ticket),
-                () = self.stopping.cancelled() => return Ok(ticket),
-                () = sleep(approval.expires_at.duration_since(now()).unsigned_abs()) => {}
+                Some(_) = changes.next() => {}
+                () = sleep_until(deadline) => return Ok(decided),
+                () = self.stopping.cancelled() => return Ok(decided),
             }
         }
+    }
+
+    async fn no_longer_pending(&self, ids: &[Text<Id>]) -> Result<HashSet<Id>> {
+        let mut closed = HashSet::new();
+        for ids in ids.chunks(IDS_PER_QUERY) {
+            let sql = "SELECT id FROM approvals WHERE (status <> 'pending' OR expires_at <= $1) AND id IN (...)";
+            closed.extend(
+                query!(sql, now()).among(ids).fetch_all(&self.db).await?.into_iter().map(|(Text::<Id>(id),)| id),
+            );
+        }
+        Ok(closed)
     }
 
     /// Those who wait here count before their first lease is stored.
@@ -93,12 +110,7 @@ impl Approvals {
     }
 
     pub(crate) async fn wake_decided(&self) -> Result<()> {
-        for ids in self.waiters.ids().chunks(IDS_PER_QUERY) {
-            let decided = query!("SELECT id FROM approvals WHERE status <> 'pending' AND id IN (...)").among(ids);
-            for (Text(id),) in decided.fetch_all(&self.db).await? {
-                self.waiters.wake(id);
-            }
-        }
+        self.no_longer_pending(&self.waiters.ids()).await?.into_iter().for_each(|id| self.waiters.wake(id));
         Ok(())
     }
 

@@ -1,28 +1,25 @@
 //! Asking for approvals, waiting for them, and spending them.
 
-use std::time::Duration;
-
 use cordon_pipeline::{Code, Gate, Refusal};
 use cordon_protocol::Id;
-use cordon_protocol::approval::{Place, Spend, Spent, Status, Ticket, Wait};
-use cordon_protocol::link::LONG_POLL;
+use cordon_protocol::approval::{HeldCall, Place, Spend, Spent, Status, Ticket};
 use futures_util::future::try_join_all;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
 use crate::Shared;
 use crate::directory::Agent;
 use crate::link::LinkError;
 use crate::vaults::unsealable;
 
-/// A wait outlasts a restart of the control plane, but not an outage.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
+fn cut_off() -> Refusal {
+    Code::Unavailable.because("The call needs an approval, and the control plane cannot be reached.")
+}
 
 impl From<LinkError> for Refusal {
     fn from(error: LinkError) -> Refusal {
         match error {
             LinkError::TooManyApprovals => Code::PolicyDenied.because(format_args!("The call was refused: {error}.")),
-            _ => Code::Unavailable.because("The call needs an approval, and the control plane cannot be reached."),
+            _ => cut_off(),
         }
     }
 }
@@ -52,25 +49,12 @@ impl Holds<'_> {
         .await
     }
 
-    async fn wait_for(&self, mut ticket: Ticket, place: Place, deadline: Instant) -> Result<Ticket, Refusal> {
-        let mut failing_since = None;
-        while ticket.status == Status::Pending && Instant::now() < deadline {
-            let timeout_ms = LONG_POLL.min(deadline - Instant::now()).as_millis() as u64 + 1;
-            let wait = Wait { tenant: self.agent.tenant.slug.clone(), id: ticket.id, place, timeout_ms };
-            let next_try = deadline.min(Instant::now() + RETRY_PAUSE);
-            match self.shared.link.wait(&wait).await {
-                Ok(answer) => (ticket, failing_since) = (answer, None),
-                Err(error) if failing_since.get_or_insert_with(Instant::now).elapsed() > OUTAGE_PATIENCE => {
-                    return Err(error.into());
-                }
-                Err(_) => {}
-            }
-            // A control plane that is down or stopping answers at once.
-            if ticket.status == Status::Pending {
-                tokio::time::sleep_until(next_try).await;
-            }
+    async fn wait_for(&self, ticket: Ticket, place: Place, deadline: Instant) -> Result<Ticket, Refusal> {
+        if ticket.status != Status::Pending {
+            return Ok(ticket);
         }
-        Ok(ticket)
+        let call = HeldCall { tenant: self.agent.tenant.slug.clone(), id: ticket.id, place };
+        timeout_at(deadline, self.shared.lookout.decision(call)).await.unwrap_or(Some(ticket)).ok_or_else(cut_off)
     }
 
     /// Uses up all these approvals or none. The call's record is on the disk first.

@@ -8,6 +8,7 @@ pub mod store;
 mod body;
 mod failed_auth;
 mod holds;
+mod lookout;
 mod mcp;
 mod model;
 mod recording;
@@ -29,6 +30,7 @@ use url::Url;
 use crate::directory::Directory;
 use crate::failed_auth::FailedAuths;
 use crate::link::{Link, LinkError};
+use crate::lookout::Lookout;
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
 use crate::vaults::VaultLocks;
@@ -60,6 +62,7 @@ pub(crate) struct Shared {
     pub failed_auths: FailedAuths,
     pub store: Store,
     pub link: Link,
+    pub lookout: Lookout,
     pub vault_locks: VaultLocks,
     pub tool_sessions: mcp::Sessions,
     pub cancellations: mcp::Cancellations,
@@ -84,6 +87,7 @@ impl Gateway {
             vault_locks: VaultLocks::default(),
             tool_sessions: mcp::Sessions::default(),
             cancellations: mcp::Cancellations::default(),
+            lookout: Lookout::default(),
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })
@@ -101,6 +105,7 @@ impl Gateway {
                 directory.follow(link, spool),
                 spool.run(link),
                 store.keep_swept(),
+                self.shared.lookout.run(link),
                 failed_auths.keep_summarising()
             )
         };

@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cordon_egress::EgressError;
-use cordon_protocol::approval::{ApprovalRequest, Spend, Spent, Ticket, Wait};
+use cordon_protocol::approval::{ApprovalRequest, Decided, Spend, Spent, Ticket, Wait};
 use cordon_protocol::bundle::{Bundle, BundleRequest, SignedBundle};
 use cordon_protocol::crypto::CryptoError;
 use cordon_protocol::link::{self, GatewayToken, LONG_POLL};
 use cordon_protocol::spool::Position;
 use http::StatusCode;
 use reqwest::{Client, RequestBuilder, Response};
+use tokio::sync::Semaphore;
 use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_RAISES: usize = 8;
 const CALL_TIMEOUT: Duration = LONG_POLL.saturating_mul(2);
 
 #[derive(Debug, thiserror::Error)]
@@ -42,6 +44,8 @@ pub struct Link {
     base: String,
     bearer: String,
     token: GatewayToken,
+    /// A burst of held calls takes turns, and does not open a connection for each.
+    raising: Semaphore,
 }
 
 impl Link {
@@ -56,7 +60,7 @@ impl Link {
             client = client.tls_certs_only([]);
         }
         let base = control_url.as_str().trim_end_matches('/').to_owned();
-        Ok(Link { client: client.build()?, base, bearer: token.bearer(), token })
+        Ok(Link { client: client.build()?, base, bearer: token.bearer(), raising: Semaphore::new(MAX_RAISES), token })
     }
 
     /// Waits for a change and verifies it. `None` means that a long poll passed without one.
@@ -78,6 +82,7 @@ impl Link {
     }
 
     pub async fn raise(&self, request: &ApprovalRequest) -> Result<Ticket, LinkError> {
+        let _turn = self.raising.acquire().await;
         match send(self.post(link::RAISE_APPROVAL).json(request)).await {
             Err(LinkError::Status(StatusCode::TOO_MANY_REQUESTS)) => Err(LinkError::TooManyApprovals),
             answer => Ok(answer?.json().await?),
@@ -85,7 +90,7 @@ impl Link {
     }
 
     /// The control plane answers within [`LONG_POLL`], so a longer hold asks again.
-    pub async fn wait(&self, wait: &Wait) -> Result<Ticket, LinkError> {
+    pub async fn wait(&self, wait: &Wait) -> Result<Decided, LinkError> {
         Ok(send(self.post(link::AWAIT_APPROVAL).json(wait)).await?.json().await?)
     }
 

@@ -37,7 +37,7 @@ pub struct ApprovalRequest {
     pub injected: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Place {
     /// A model rule holds the request.
@@ -76,14 +76,22 @@ pub struct Ticket {
     pub status: Status,
 }
 
-/// Answered as soon as the approval is no longer pending, or after `timeout_ms`.
+/// Answered as soon as any of the approvals is no longer pending, or after `timeout_ms`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wait {
+    pub calls: Vec<HeldCall>,
+    pub timeout_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct HeldCall {
     pub tenant: String,
     pub id: Id,
     pub place: Place,
-    pub timeout_ms: u64,
 }
+
+/// The calls of a [`Wait`] that wait no longer.
+pub type Decided = Vec<(HeldCall, Ticket)>;
 
 /// Uses up the release (`Request`, `Reply`) or the execution of all these approvals, or of none.
 #[derive(Clone, Debug, Serialize, Deserialize)]

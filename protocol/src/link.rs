@@ -13,7 +13,7 @@ pub const EVENTS: &str = "/link/v1/events";
 /// [`ApprovalRequest`](crate::approval::ApprovalRequest) → [`Ticket`](crate::approval::Ticket), or 429 when the agent
 /// has too many open approvals.
 pub const RAISE_APPROVAL: &str = "/link/v1/approvals/raise";
-/// [`Wait`](crate::approval::Wait) → [`Ticket`](crate::approval::Ticket).
+/// [`Wait`](crate::approval::Wait) → [`Decided`](crate::approval::Decided).
 pub const AWAIT_APPROVAL: &str = "/link/v1/approvals/wait";
 /// [`Spend`](crate::approval::Spend) → [`Spent`](crate::approval::Spent).
 pub const SPEND_APPROVALS: &str = "/link/v1/approvals/spend";

@@ -4,7 +4,7 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::routing::post;
 use axum::{Json, Router};
 use cordon_migrations::Tenant;
-use cordon_protocol::approval::{ApprovalRequest, Spend, Spent, Ticket, Wait};
+use cordon_protocol::approval::{ApprovalRequest, Decided, Spend, Spent, Ticket, Wait};
 use cordon_protocol::link;
 
 use super::extract::JsonBody;
@@ -36,9 +36,8 @@ async fn raise(
     Ok(Json(plane.approvals.raise(&tenant, request).await?))
 }
 
-async fn wait(State(plane): Plane, gateway: LinkedGateway, JsonBody(wait): JsonBody<Wait>) -> Answer<Ticket> {
-    let tenant = tenant(&plane, &gateway, &wait.tenant).await?;
-    Ok(Json(plane.approvals.wait(&tenant, &wait).await?))
+async fn wait(State(plane): Plane, _: LinkedGateway, JsonBody(wait): JsonBody<Wait>) -> Answer<Decided> {
+    Ok(Json(plane.approvals.wait(&wait).await?))
 }
 
 async fn spend(State(plane): Plane, gateway: LinkedGateway, JsonBody(spend): JsonBody<Spend>) -> Answer<Spent> {

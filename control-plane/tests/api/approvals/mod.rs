@@ -111,8 +111,9 @@ impl Desk {
     }
 
     async fn wait(&self, id: &str, place: &str, timeout_ms: u64) -> String {
-        let wait = json!({ "tenant": "acme", "id": id, "place": place, "timeout_ms": timeout_ms });
-        text(&self.link(&self.gateway, link::AWAIT_APPROVAL, &wait).await.ok()["status"])
+        let wait = json!({ "calls": [{ "tenant": "acme", "id": id, "place": place }], "timeout_ms": timeout_ms });
+        let decided = self.link(&self.gateway, link::AWAIT_APPROVAL, &wait).await.ok();
+        decided[0][1]["status"].as_str().unwrap_or("pending").into()
     }
 
     /// `all`, or the status that stood in the way.

@@ -1,0 +1,94 @@
+//! Waiting for decisions. Held calls share a few long polls, because a connection for each would cost more memory than
+//! the calls themselves.
+
+use std::time::Duration;
+
+use cordon_protocol::approval::{HeldCall, Ticket, Wait};
+use cordon_protocol::link::LONG_POLL;
+use foldhash::HashMap;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::time::{Instant, sleep};
+
+use crate::link::Link;
+
+/// A poll starts again whenever one of its calls comes or goes, so each should have few.
+const POLLS: usize = 16;
+/// A wait outlasts a restart of the control plane, but not an outage.
+const OUTAGE_PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+
+#[derive(Default)]
+pub(crate) struct Lookout([Poll; POLLS]);
+
+#[derive(Default)]
+struct Poll {
+    calls: Mutex<HashMap<HeldCall, watch::Sender<Option<Ticket>>>>,
+    changed: Notify,
+}
+
+/// Takes its call off the list when the last of those who wait for it leaves.
+struct Waiting<'a> {
+    poll: &'a Poll,
+    call: HeldCall,
+    decision: watch::Receiver<Option<Ticket>>,
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        let mut calls = self.poll.calls.lock();
+        let is_last =
+            |all: &watch::Sender<_>| all.receiver_count() == 1 && all.subscribe().same_channel(&self.decision);
+        if calls.get(&self.call).is_some_and(is_last) {
+            calls.remove(&self.call);
+            self.poll.changed.notify_one();
+        }
+    }
+}
+
+impl Lookout {
+    /// Returns when the approval is no longer pending, or with `None` when the control plane stays out of reach.
+    pub async fn decision(&self, call: HeldCall) -> Option<Ticket> {
+        let poll = &self.0[usize::from(call.id.as_bytes()[15]) % POLLS];
+        let decision = poll.calls.lock().entry(call.clone()).or_default().subscribe();
+        let mut waiting = Waiting { poll, call, decision };
+        poll.changed.notify_one();
+        *waiting.decision.wait_for(Option::is_some).await.ok()?
+    }
+
+    pub async fn run(&self, link: &Link) {
+        join_all(self.0.iter().map(|poll| poll.run(link))).await;
+    }
+}
+
+impl Poll {
+    async fn run(&self, link: &Link) {
+        let mut failing_since = None;
+        loop {
+            let calls: Vec<_> = self.calls.lock().keys().cloned().collect();
+            if calls.is_empty() {
+                failing_since = None;
+                self.changed.notified().await;
+                continue;
+            }
+            let wait = Wait { calls, timeout_ms: LONG_POLL.as_millis() as u64 };
+            let answer = tokio::select! {
+                answer = link.wait(&wait) => answer,
+                () = self.changed.notified() => continue,
+            };
+            failing_since = answer.is_err().then(|| failing_since.unwrap_or_else(Instant::now));
+            if failing_since.is_some_and(|since: Instant| since.elapsed() > OUTAGE_PATIENCE) {
+                self.calls.lock().clear();
+            }
+            let decided = answer.unwrap_or_default();
+            for (call, ticket) in &decided {
+                self.calls.lock().remove(call).inspect(|waiters| drop(waiters.send(Some(*ticket))));
+            }
+            // A control plane that is down or stopping answers at once.
+            if decided.is_empty() {
+                sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+}
