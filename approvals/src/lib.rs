@@ -5,6 +5,7 @@
 
 mod approval;
 mod decide;
+mod erase;
 mod error;
 mod expiry;
 mod raise;

@@ -26,7 +26,7 @@ use cordon_protocol::failed_auth::{Limiter, Surface};
 use cordon_protocol::link::GatewayToken;
 use cordon_recorder::Recorder;
 use secrecy::SecretString;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -68,6 +68,7 @@ pub struct Shared {
     followers: Followers,
     export_turns: Turns,
     failed_auths: parking_lot::Mutex<Limiter>,
+    retention_changed: Notify,
     stopping: CancellationToken,
 }
 
@@ -98,6 +99,7 @@ impl ControlPlane {
             failed_auths: Limiter::new(Surface::Api).into(),
             followers: Followers::default(),
             export_turns: Turns::default(),
+            retention_changed: Notify::new(),
             stopping: CancellationToken::new(),
         })))
     }
@@ -126,6 +128,7 @@ impl ControlPlane {
         tokio::join!(
             self.summarise_failed_auths(stop.clone()),
             stop.run_until_cancelled(self.keep_logs_signed()),
+            self.keep_retention(stop.clone()),
             self.recorder.clone().run(stop.clone()),
             self.approvals.run(stop.clone())
         );

@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use cordon_pipeline::{Caller, Code, Fingerprints, Refusal};
 use cordon_policy::{PolicyError, PolicySet};
 use cordon_protocol::Id;
-use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig};
+use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig, VaultErasure};
 use cordon_protocol::crypto::{Digest, Key, sha256};
 use foldhash::{HashMap, HashSet};
 use secrecy::SecretString;
@@ -42,6 +42,8 @@ pub struct Tenant {
     pub sealing_key: Key,
     pub providers: Vec<Upstream>,
     tool_servers: Vec<Server>,
+    pub(crate) fingerprints: Arc<Fingerprints>,
+    pub(crate) erasures: Vec<VaultErasure>,
 }
 
 impl Tenant {
@@ -92,6 +94,7 @@ enum UpdateError {
 }
 
 struct CompiledTenant {
+    tenant: Arc<Tenant>,
     revision: u64,
     agents: Vec<(Digest, Arc<Agent>)>,
 }
@@ -102,13 +105,15 @@ impl CompiledTenant {
         let policies = PolicySet::compile(&config.policies).map_err(|e| UpdateError::Policy(slug.clone(), e))?;
         let providers = config.providers.into_iter().map(Upstream::new).collect::<Result<_, _>>();
         let tool_servers = config.tool_servers.into_iter().map(Server::new).collect::<Option<_>>();
+        let fingerprints = Arc::new(Fingerprints::new(&config.fingerprint_key, config.exemptions));
         let tenant = Arc::new(Tenant {
             tool_servers: tool_servers.ok_or_else(|| UpdateError::ToolServer(slug.clone()))?,
             providers: providers.map_err(|e| UpdateError::BaseUrl(slug.clone(), e))?,
             slug,
             sealing_key: config.sealing_key,
+            fingerprints: fingerprints.clone(),
+            erasures: config.erasures,
         });
-        let fingerprints = Arc::new(Fingerprints::new(&config.fingerprint_key, config.exemptions));
         let suspended: HashSet<_> = config.suspended_agents.into_iter().collect();
         let agents = config.keys.into_iter().map(|key| {
             let rulebook = policies.for_agent(&key.agent);
@@ -121,7 +126,7 @@ impl CompiledTenant {
             };
             (key.hash, Arc::new(agent))
         });
-        Ok(CompiledTenant { revision: config.revision, agents: agents.collect() })
+        Ok(CompiledTenant { revision: config.revision, agents: agents.collect(), tenant })
     }
 }
 
@@ -184,6 +189,10 @@ impl Directory {
         }
     }
 
+    pub(crate) fn tenants(&self) -> Vec<Arc<Tenant>> {
+        self.current.load().tenants.values().map(|compiled| compiled.tenant.clone()).collect()
+    }
+
     /// The revision in force: 0 before the first bundle.
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.revision.subscribe()
@@ -241,6 +250,7 @@ mod tests {
             providers: vec![],
             exemptions: vec![],
             policies: vec![],
+            erasures: vec![],
         }
     }
 

@@ -6,6 +6,7 @@ pub mod spool;
 pub mod store;
 
 mod body;
+mod erasure;
 mod failed_auth;
 mod holds;
 mod lookout;
@@ -106,7 +107,8 @@ impl Gateway {
                 spool.run(link),
                 store.keep_swept(),
                 self.shared.lookout.run(link),
-                failed_auths.keep_summarising()
+                failed_auths.keep_summarising(),
+                erasure::follow(directory, store)
             )
         };
         stop.run_until_cancelled(work).await;

@@ -113,6 +113,29 @@ impl Store {
         Ok(())
     }
 
+    /// The keys below `folder/`.
+    pub async fn keys(&self, folder: &str) -> Result<Vec<String>, StoreError> {
+        let Store::Sqlite(pool) = self;
+        // `0` is the character after `/`.
+        let query = sqlx::query_scalar("SELECT key FROM entries WHERE key > $1 || '/' AND key < $1 || '0'");
+        Ok(query.bind(folder).fetch_all(pool).await?)
+    }
+
+    /// As [`put`](Self::put) on an entry that exists, but its life stays as it is.
+    pub async fn rewrite(&self, key: &str, value: &Sealed, expected: u64) -> Result<bool, StoreError> {
+        let Store::Sqlite(pool) = self;
+        let query = sqlx::query("UPDATE entries SET value = $2, version = version + 1 WHERE key = $1 AND version = $3");
+        Ok(query.bind(key).bind(&value.0).bind(expected.cast_signed()).execute(pool).await?.rows_affected() == 1)
+    }
+
+    /// Leaves no expired entry and no earlier version in the files.
+    pub async fn purge(&self) -> Result<(), StoreError> {
+        let Store::Sqlite(pool) = self;
+        self.sweep().await?;
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(pool).await?;
+        Ok(())
+    }
+
     pub(crate) async fn keep_swept(&self) {
         let mut outage = Outage::of("removing expired vaults and replies");
         loop {

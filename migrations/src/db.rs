@@ -76,6 +76,7 @@ impl Db {
         let options = SqliteConnectOptions::new().filename(path).busy_timeout(PATIENCE).disable_statement_logging();
         // A gateway drops what was acknowledged, so a commit has to survive a power cut.
         let durable = options.clone().journal_mode(SqliteJournalMode::Wal).synchronous(SqliteSynchronous::Full);
+        let durable = durable.pragma("secure_delete", "on");
         let pool = |size| SqlitePoolOptions::new().max_connections(size).acquire_timeout(PATIENCE);
         let writer = pool(1).test_before_acquire(false).connect_with(durable).await?;
         let readers = pool(SQLITE_READERS).test_before_acquire(false).connect_lazy_with(options.read_only(true));
@@ -98,6 +99,13 @@ impl Db {
             Db::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
             Db::Postgres(pool) => Tx::Postgres(pool.begin().await?),
         })
+    }
+
+    /// Clears earlier versions of rows out of the files, and says whether that worked. PostgreSQL does so in its own time.
+    pub async fn purge(&self) -> Result<bool, DbError> {
+        let Db::Sqlite { writer, .. } = self else { return Ok(false) };
+        let busy: i64 = sqlx::query_scalar("PRAGMA wal_checkpoint(TRUNCATE)").fetch_one(writer).await?;
+        Ok(busy == 0)
     }
 
     /// Waits for the connections in use, and closes all.

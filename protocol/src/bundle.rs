@@ -50,6 +50,14 @@ pub struct TenantConfig {
     /// Credentials that are known to be fakes.
     pub exemptions: Vec<Fingerprint>,
     pub policies: Vec<Source>,
+    pub erasures: Vec<VaultErasure>,
+}
+
+/// Values that every gateway drops from the tenant's vaults, once.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct VaultErasure {
+    pub id: Id,
+    pub fingerprints: Vec<Fingerprint>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -10,6 +10,8 @@ pub enum RecorderError {
     Query(#[from] QueryError),
     #[error("q: too many words begin with what stands before `*` in a phrase; type more of the last word")]
     PrefixTooShort,
+    #[error("a value is too long to search for")]
+    ValueTooLong,
     #[error("too many searches are running; try again shortly")]
     Busy,
     #[error("the shipment has spool version {0}, and this control plane reads version {SPOOL_VERSION}")]
@@ -33,7 +35,10 @@ pub enum RecorderError {
 impl RecorderError {
     /// The fault lies in what the caller sent.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::Query(_) | Self::PrefixTooShort | Self::SpoolVersion(_) | Self::DamagedFrame(_))
+        matches!(
+            self,
+            Self::Query(_) | Self::PrefixTooShort | Self::ValueTooLong | Self::SpoolVersion(_) | Self::DamagedFrame(_)
+        )
     }
 }
 

@@ -1,12 +1,14 @@
 //! One spelling for each value, for fingerprints and ignore lists.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use unicode_normalization::UnicodeNormalization;
 
 use crate::Kind;
 use crate::ascii::HEX;
+use crate::view::View;
 
 /// The form that all spellings of a value share. A credential has only one spelling.
 pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
@@ -32,6 +34,27 @@ pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
         Kind::HASH if HEX.has_all(value) => value.to_ascii_lowercase().into(),
         _ => value.into(),
     }
+}
+
+/// Every canonical form that a value of unknown kind could have been fingerprinted in.
+pub fn spellings(value: &str) -> BTreeSet<String> {
+    let read = as_read(value);
+    let read = read.trim();
+    let letters = |text: &str| text.chars().filter(|c| c.is_alphabetic()).count();
+    // A kind that drops the value's letters is not its kind.
+    let forms = Kind::built_in().map(|kind| canonical(kind, read)).filter(|form| letters(form) >= letters(read));
+    // A tenant's own terms keep the case that they were written in.
+    let capitalised = read.split_inclusive(' ').map(|word| {
+        let (first, rest) = word.split_at(word.chars().next().map_or(0, char::len_utf8));
+        first.to_uppercase() + &rest.to_lowercase()
+    });
+    let cased = [value.into(), read.to_uppercase(), capitalised.collect()];
+    forms.map(Cow::into_owned).chain(cased).filter(|form| !form.is_empty()).collect()
+}
+
+/// The text as detectors read it.
+pub(crate) fn as_read(text: &str) -> String {
+    View::new(text, 0, &mut Vec::new()).text().to_owned()
 }
 
 fn subnet(value: &str) -> Option<String> {

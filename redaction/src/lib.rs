@@ -18,7 +18,7 @@ mod vault;
 mod view;
 mod visible;
 
-pub use canonical::canonical;
+pub use canonical::{canonical, spellings};
 pub use custom::{CustomError, CustomKinds};
 pub use finding::{Finding, Scan};
 pub use kind::{Class, Kind, KindSet};

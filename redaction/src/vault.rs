@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::placeholder;
+use crate::canonical::as_read;
+use crate::{Kind, canonical, placeholder};
 
 /// What one conversation has been told in placeholders. A value is its exact spelling, so restoring is exact too.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,7 +33,8 @@ struct Series {
     kind: String,
     /// Numbers up to this one were issued and forgotten. They are never issued again.
     lapsed: u32,
-    entries: Vec<Entry>,
+    /// An erased value leaves a gap, so that its number stays spent.
+    entries: Vec<Option<Entry>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -73,7 +75,8 @@ impl Vault {
             None => self.insert(kind, value)?,
         };
         let series = &mut self.series[series];
-        let seen = &mut series.entries[position].sighting;
+        let seen =
+            &mut series.entries[position].get_or_insert_with(|| Entry { value: value.into(), sighting }).sighting;
         let merged = Sighting {
             by_context: seen.by_context || sighting.by_context,
             from_person: seen.from_person || sighting.from_person,
@@ -91,13 +94,16 @@ impl Vault {
         let Some(series) = self.series.iter().find(|series| series.kind == kind) else { return Lookup::Unknown };
         match number.checked_sub(series.lapsed + 1) {
             None => Lookup::Lapsed,
-            Some(position) => series.entries.get(position as usize).map_or(Lookup::Unknown, Lookup::Issued),
+            Some(position) => match series.entries.get(position as usize) {
+                Some(entry) => entry.as_ref().map_or(Lookup::Lapsed, Lookup::Issued),
+                None => Lookup::Unknown,
+            },
         }
     }
 
     /// Every value with the name of its kind.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
-        self.series.iter().flat_map(|series| series.entries.iter().map(|entry| (series.kind.as_str(), entry)))
+        self.series.iter().flat_map(|series| series.entries.iter().flatten().map(|entry| (series.kind.as_str(), entry)))
     }
 
     pub fn has_kind(&self, kind: &str) -> bool {
@@ -150,6 +156,26 @@ impl Vault {
         std::mem::take(&mut self.changed)
     }
 
+    /// Drops the values whose canonical form is chosen, and says whether there were any. Their placeholders lapse.
+    pub fn forget(&mut self, is_chosen: impl Fn(&str) -> bool) -> bool {
+        let known = self.hosts.len();
+        self.hosts.retain(|host| !is_chosen(host));
+        let mut forgot = self.hosts.len() < known;
+        for series in &mut self.series {
+            let kind = Kind::parse(&series.kind);
+            for slot in &mut series.entries {
+                let gone = slot.take_if(|entry| {
+                    let read = as_read(&entry.value);
+                    is_chosen(&read) || kind.is_some_and(|kind| is_chosen(&canonical(kind, &read)))
+                });
+                forgot |= gone.is_some();
+            }
+        }
+        (self.positions, self.bytes) = Default::default();
+        self.changed |= forgot;
+        forgot
+    }
+
     /// The same conversation with its values forgotten and its numbers spent.
     pub fn lapsed(&self) -> Vault {
         let spent = |series: &Series| Series {
@@ -172,7 +198,7 @@ impl Vault {
         let (value, position) = (Arc::<str>::from(value), (series, entries.len()));
         self.bytes += value.len();
         self.changed = true;
-        entries.push(Entry { value: value.clone(), sighting: Sighting::default() });
+        entries.push(Some(Entry { value: value.clone(), sighting: Sighting::default() }));
         self.positions.insert(value, position);
         Ok(position)
     }
@@ -184,6 +210,7 @@ impl Vault {
         }
         for (series, Series { entries, .. }) in self.series.iter().enumerate() {
             for (position, entry) in entries.iter().enumerate() {
+                let Some(entry) = entry else { continue };
                 self.bytes += entry.value.len();
                 self.positions.insert(entry.value.clone(), (series, position));
             }
@@ -220,6 +247,18 @@ mod tests {
         assert!(matches!(vault.lookup("EMAIL", 1), Lookup::Lapsed));
         assert!(matches!(vault.lookup("EMAIL", 2), Lookup::Issued(entry) if &*entry.value == "b"));
         assert!(matches!(vault.lookup("EMAIL", 3), Lookup::Unknown));
+    }
+
+    #[test]
+    fn a_forgotten_value_lapses_in_every_spelling_and_leaves_the_others() {
+        let mut vault = Vault::default();
+        for value in ["Ana@x.test", "bo@x.test", "a\u{200b}na@x.test"] {
+            issue(&mut vault, "EMAIL", value);
+        }
+        assert!(vault.forget(|value| value == "ana@x.test"));
+        assert!(matches!((vault.lookup("EMAIL", 1), vault.lookup("EMAIL", 3)), (Lookup::Lapsed, Lookup::Lapsed)));
+        assert_eq!(issue(&mut vault, "EMAIL", "bo@x.test"), "<EMAIL_2>");
+        assert_eq!(issue(&mut vault, "EMAIL", "Ana@x.test"), "<EMAIL_4>");
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod approvals_terms;
 mod bad_input;
 mod cases;
 mod durability;
+mod erasure;
 mod evidence;
 mod failed_auth;
 mod filters;

@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod audit;
+mod erasures;
 mod events;
 mod evidence;
 mod exemptions;
@@ -13,6 +14,7 @@ mod gateways;
 mod keys;
 mod link;
 mod link_approvals;
+mod lookup;
 mod openapi;
 mod policies;
 mod problem;
@@ -52,6 +54,8 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         tool_servers::routes(),
         policies::routes(),
         exemptions::routes(),
+        erasures::routes(),
+        lookup::routes(),
         approvals::routes(),
         webhooks::routes(),
         failed_auth::routes(),

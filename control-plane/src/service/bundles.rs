@@ -92,6 +92,7 @@ impl ControlPlane {
             suspended_agents: self.suspended_agents(tenant).await?,
             exemptions: super::exemptions::exempt_fingerprints(&self.db, tenant).await?,
             policies: policies::sources(&self.db, tenant).await?,
+            erasures: self.vault_erasures(tenant, &keys.sealing).await?,
             sealing_key: keys.sealing,
             fingerprint_key: keys.fingerprint,
         })

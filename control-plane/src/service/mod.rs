@@ -2,13 +2,16 @@
 
 pub mod agents;
 pub mod approvals;
+pub mod erasures;
 pub mod evidence;
 pub mod exemptions;
 pub mod gateways;
 mod ingest;
 pub mod keys;
+pub mod lookup;
 pub mod policies;
 pub mod providers;
+pub mod retention;
 pub mod siem;
 pub mod tenants;
 pub mod tool_servers;

@@ -14,6 +14,7 @@ fn permitted(path: &str) -> &'static [&'static str] {
         | ["tenants", _, "keys" | "agents" | "providers" | "tool-servers" | "webhooks" | "exemptions", ..] => {
             &["operator", "admin"]
         }
+        ["tenants", _, "retention" | "erasures"] => &["operator", "admin"],
         ["tenants", _, "policies", ..] => &["operator", "admin", "author"],
         ["tenants", _, "traces" | "usage", ..] => &["operator", "admin", "reviewer"],
         ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],

@@ -23,6 +23,7 @@ CREATE TABLE approvals (
 CREATE INDEX approvals_by_tenant ON approvals (tenant_id, id);
 CREATE INDEX approvals_by_status ON approvals (tenant_id, status, id);
 CREATE INDEX approvals_pending ON approvals (tenant_id, agent, expires_at) WHERE status = 'pending';
+CREATE INDEX approvals_closed ON approvals (tenant_id, closed_at) WHERE closed_at IS NOT NULL;
 CREATE INDEX approvals_open ON approvals (expires_at) WHERE closed_at IS NULL;
 
 -- Apart, because they can be large.

@@ -109,3 +109,19 @@ CREATE TABLE exemptions (
     created_at BIGINT NOT NULL,
     PRIMARY KEY (tenant_id, fingerprint)
 );
+
+-- A tenant without a row has the defaults.
+CREATE TABLE retention (
+    tenant_id BIGINT PRIMARY KEY REFERENCES tenants (id),
+    days BIGINT NOT NULL,
+    excerpt_days BIGINT NOT NULL
+);
+
+-- Kept for a while, for the gateways that are away.
+CREATE TABLE vault_erasures (
+    id TEXT PRIMARY KEY,
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    created_at BIGINT NOT NULL,
+    -- Sealed with the tenant's sealing key.
+    fingerprints BYTEA NOT NULL
+);

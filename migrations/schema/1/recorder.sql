@@ -35,6 +35,8 @@ CREATE TABLE log (
     PRIMARY KEY (tenant_id, seq)
 );
 CREATE INDEX log_by_id ON log (id);
+CREATE INDEX log_entries_by_age ON log (tenant_id, time) WHERE fixed IS NOT NULL AND kind <> 'erasure';
+CREATE INDEX log_excerpts_by_age ON log (tenant_id, time) WHERE excerpt IS NOT NULL;
 CREATE INDEX log_admin_actions ON log (tenant_id, seq) WHERE kind = 'admin';
 
 -- How far each segment of each gateway's spool has been stored.

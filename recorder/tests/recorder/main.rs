@@ -7,5 +7,6 @@ mod index;
 mod ingest;
 mod log;
 mod query;
+mod retention;
 mod search;
 mod usage;

@@ -1,0 +1,116 @@
+//! Erasing what approvals and their webhook messages say, and removing old approvals.
+
+use std::collections::BTreeSet;
+
+use cordon_migrations::{Json, Tenant, Text, query};
+use cordon_protocol::approval::ARGUMENTS_CONTEXT;
+use cordon_protocol::crypto::{Key, Sealed};
+use cordon_protocol::{Id, Timestamp, now};
+use cordon_recorder::{Erasable, Sought};
+use serde_json::Value;
+
+use crate::{Approvals, Result, Vote};
+
+const BATCH: usize = 200;
+const ERASED: &str = "[erased]";
+
+impl Approvals {
+    /// Adds the approvals that hold a sought value, or that one of the traces raised.
+    pub async fn find_erasable(
+        &self,
+        tenant: &Tenant,
+        sealing_key: &Key,
+        sought: &Sought,
+        found: &mut Erasable,
+    ) -> Result<()> {
+        type Row = (Text<Id>, Text<Id>, Option<Json<String>>, Option<Vec<u8>>);
+        let sql = "SELECT id, trace, scrubbed, sealed FROM approvals JOIN approval_arguments ON approval_id = id
+            WHERE tenant_id = $1 AND id > $2 ORDER BY id LIMIT 50";
+        let mut after = String::new();
+        loop {
+            let rows: Vec<Row> = query!(sql, tenant, after).fetch_all(&self.db).await?;
+            let Some((Text(last), ..)) = rows.last() else { return Ok(()) };
+            after = last.to_string();
+            for (Text(id), Text(trace), scrubbed, sealed) in rows {
+                let real = sealed.map(|sealed| sealing_key.open(ARGUMENTS_CONTEXT, &Sealed(sealed))).transpose()?;
+                if found.traces.contains(&trace)
+                    || scrubbed.is_some_and(|Json(text)| sought.is_in(&text))
+                    || real.is_some_and(|bytes| sought.is_in(&String::from_utf8_lossy(&bytes)))
+                {
+                    found.approvals.insert(id);
+                }
+            }
+        }
+    }
+
+    /// An open approval expires, because nobody can judge a call that they cannot read.
+    pub async fn erase(&self, tenant: &Tenant, approvals: &BTreeSet<Id>) -> Result<()> {
+        for ids in Vec::from_iter(approvals.iter().map(Text)).chunks(BATCH) {
+            let mut tx = self.recorder.begin(tenant).await?;
+            let select = query!("SELECT id, votes FROM approvals WHERE tenant_id = $1 AND id IN (...)", tenant);
+            for (id, Json(mut votes)) in select.among(ids).fetch_all::<(String, Json<Vec<Vote>>)>(&mut tx).await? {
+                votes.iter_mut().for_each(|vote| vote.comment = None);
+                let sql = "UPDATE approvals SET summary = $2, votes = $3,
+                    expires_at = CASE WHEN closed_at IS NULL AND expires_at > $4 THEN $4 ELSE expires_at END WHERE id = $1";
+                query!(sql, id, Json(ERASED), Json(votes), now()).execute(&mut tx).await?;
+                let sql = "UPDATE approval_arguments SET scrubbed = NULL, sealed = NULL WHERE approval_id = $1";
+                query!(sql, id).execute(&mut tx).await?;
+            }
+            tx.commit().await?;
+        }
+        Ok(())
+    }
+
+    /// The messages, waiting or sent, about these traces and approvals.
+    pub async fn messages_about(&self, tenant: &Tenant, found: &Erasable) -> Result<Vec<String>> {
+        let sql =
+            "SELECT webhook_deliveries.id, payload FROM webhook_deliveries JOIN webhooks ON webhooks.id = webhook_id
+            WHERE tenant_id = $1 AND webhook_deliveries.id > $2 ORDER BY webhook_deliveries.id LIMIT 1000";
+        let names = |id: &Value, ids: &BTreeSet<Id>| {
+            id.as_str().and_then(|id| id.parse().ok()).is_some_and(|id| ids.contains(&id))
+        };
+        let (mut after, mut messages) = (String::new(), Vec::new());
+        loop {
+            let rows: Vec<(String, Json<Value>)> = query!(sql, tenant, after).fetch_all(&self.db).await?;
+            let Some((last, _)) = rows.last() else { return Ok(messages) };
+            after = last.clone();
+            for (id, Json(payload)) in rows {
+                if names(&payload["data"]["id"], &found.approvals) || names(&payload["data"]["trace"], &found.traces) {
+                    messages.push(id);
+                }
+            }
+        }
+    }
+
+    /// Also forgets that the sought credentials were ever announced.
+    pub async fn erase_messages(&self, tenant: &Tenant, messages: &[String], sought: &Sought) -> Result<()> {
+        for ids in messages.chunks(BATCH) {
+            let sql = "DELETE FROM webhook_deliveries
+                WHERE webhook_id IN (SELECT id FROM webhooks WHERE tenant_id = $1) AND id IN (...)";
+            query!(sql, tenant).among(ids).execute(&self.db).await?;
+        }
+        for fingerprints in Vec::from_iter(sought.fingerprints.iter().map(Text)).chunks(BATCH) {
+            let delete =
+                query!("DELETE FROM announced_credentials WHERE tenant_id = $1 AND fingerprint IN (...)", tenant);
+            delete.among(fingerprints).execute(&self.db).await?;
+        }
+        Ok(())
+    }
+
+    /// Removes the approvals that closed before `cutoff`, and gives their number.
+    pub async fn remove_closed(&self, tenant: &Tenant, cutoff: Timestamp) -> Result<u64> {
+        let mut removed = 0;
+        loop {
+            let sql = "SELECT id FROM approvals WHERE tenant_id = $1 AND closed_at < $2 LIMIT $3";
+            let old: Vec<(String,)> = query!(sql, tenant, cutoff, BATCH as u64).fetch_all(&self.db).await?;
+            if old.is_empty() {
+                return Ok(removed);
+            }
+            let ids = Vec::from_iter(old.into_iter().map(|(id,)| id));
+            let mut tx = self.recorder.begin(tenant).await?;
+            query!("DELETE FROM approval_arguments WHERE approval_id IN (...)").among(&ids).execute(&mut tx).await?;
+            removed += query!("DELETE FROM approvals WHERE id IN (...)").among(&ids).execute(&mut tx).await?;
+            tx.commit().await?;
+        }
+    }
+}

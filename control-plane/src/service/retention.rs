@@ -1,0 +1,121 @@
+//! How long a tenant's records are kept, and the work that removes them.
+
+use std::time::Duration;
+
+use cordon_migrations::{Tenant, query};
+use cordon_protocol::{Timestamp, now};
+use cordon_recorder::{AdminAction, Expired};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
+
+use crate::{Access, ControlPlane, Error, Result, to};
+
+const DEFAULT: Retention = Retention { days: 400, excerpt_days: 90 };
+const MAX_DAYS: u32 = 36_500;
+const INTERVAL: Duration = Duration::from_mins(60);
+/// A gateway that comes back within this time still learns of an erasure. No idle vault lives as long.
+const VAULT_ERASURE_DAYS: u32 = 45;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Retention {
+    /// For traces and approvals.
+    #[schema(minimum = 1, maximum = 36500)]
+    pub days: u32,
+    /// For excerpts. At most `days`.
+    #[schema(minimum = 1)]
+    pub excerpt_days: u32,
+}
+
+fn days_ago(days: u32) -> Timestamp {
+    now() - Duration::from_hours(u64::from(days) * 24)
+}
+
+impl ControlPlane {
+    pub async fn get_retention(&self, access: &Access<to::Administer>) -> Result<Retention> {
+        self.retention(&access.tenant).await
+    }
+
+    pub async fn put_retention(&self, access: &Access<to::Administer>, new: Retention) -> Result<Retention> {
+        if !(1..=MAX_DAYS).contains(&new.days) {
+            return Err(Error::Invalid(format!("days must be from 1 to {MAX_DAYS}")));
+        }
+        if !(1..=new.days).contains(&new.excerpt_days) {
+            return Err(Error::invalid("excerpt_days must be from 1 to days; a policy's `excerpt: off` keeps none"));
+        }
+        let mut tx = self.recorder.begin(&access.tenant).await?;
+        let sql = "INSERT INTO retention (tenant_id, days, excerpt_days) VALUES ($1, $2, $3)
+            ON CONFLICT (tenant_id) DO UPDATE SET days = $2, excerpt_days = $3";
+        query!(sql, access.tenant, new.days, new.excerpt_days).execute(&mut tx).await?;
+        self.audit(&mut tx, &access.tenant, &access.caller, "retention.put", access.tenant.slug(), json!(new)).await?;
+        tx.commit().await?;
+        self.retention_changed.notify_one();
+        Ok(new)
+    }
+
+    async fn retention(&self, tenant: &Tenant) -> Result<Retention> {
+        let select = query!("SELECT days, excerpt_days FROM retention WHERE tenant_id = $1", tenant);
+        Ok(select
+            .fetch_optional(&self.db)
+            .await?
+            .map_or(DEFAULT, |(days, excerpt_days)| Retention { days, excerpt_days }))
+    }
+
+    pub(crate) async fn keep_retention(&self, stop: CancellationToken) {
+        stop.run_until_cancelled(async {
+            loop {
+                if let Err(error) = self.expire_all().await {
+                    tracing::warn!(?error, "retention failed and will be retried");
+                }
+                let _ = tokio::time::timeout(INTERVAL, self.retention_changed.notified()).await;
+            }
+        })
+        .await;
+    }
+
+    async fn expire_all(&self) -> Result<()> {
+        // A stray record belongs to no tenant, and can hold an excerpt.
+        let mut removed = self.recorder.expire_strays(days_ago(DEFAULT.excerpt_days)).await?;
+        let delete = query!("DELETE FROM vault_erasures WHERE created_at < $1", days_ago(VAULT_ERASURE_DAYS));
+        removed += delete.execute(&self.db).await?;
+        for tenant in Tenant::all(&self.db).await? {
+            match self.expire(&tenant).await {
+                Ok(count) => removed += count,
+                Err(error) => tracing::warn!(?error, tenant = tenant.slug(), "retention failed and will be retried"),
+            }
+        }
+        if removed > 0 {
+            self.db.purge().await?;
+        }
+        Ok(())
+    }
+
+    async fn expire(&self, tenant: &Tenant) -> Result<u64> {
+        let entries = self.expire_part(tenant, Expired::Entries, |it| it.days).await?;
+        let excerpts = self.expire_part(tenant, Expired::Excerpts, |it| it.excerpt_days).await?;
+        let approvals = self.approvals.remove_closed(tenant, days_ago(self.retention(tenant).await?.days)).await?;
+        let removed = entries + excerpts + approvals;
+        if removed > 0 {
+            let details = json!({ "entries": entries, "excerpts": excerpts, "approvals": approvals });
+            let (actor, action, target) = ("cordon".into(), "retention.run".into(), tenant.slug().into());
+            let mut tx = self.db.begin().await?;
+            self.recorder.append(&mut tx, tenant, AdminAction { actor, key_id: None, action, target, details }).await?;
+            tx.commit().await?;
+        }
+        Ok(removed)
+    }
+
+    /// The setting is read for each batch, so that putting a mistake right stops the removal at once.
+    async fn expire_part(&self, tenant: &Tenant, what: Expired, days: fn(Retention) -> u32) -> Result<u64> {
+        let (mut total, started) = (0, now());
+        loop {
+            let cutoff = started - Duration::from_hours(u64::from(days(self.retention(tenant).await?)) * 24);
+            match self.recorder.expire(tenant, what, cutoff).await? {
+                0 => return Ok(total),
+                removed => total += removed,
+            }
+        }
+    }
+}

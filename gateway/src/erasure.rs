@@ -1,0 +1,85 @@
+//! Dropping erased values from vaults and held replies.
+
+use std::time::Duration;
+
+use cordon_protocol::crypto::{CryptoError, Fingerprint, Sealed};
+use cordon_redaction::Vault;
+use foldhash::HashSet;
+use serde::Deserialize;
+
+use crate::directory::{Directory, Tenant};
+use crate::link::Outage;
+use crate::store::{Store, StoreError};
+
+/// Longer than an erasure stays in the bundle. A value that comes again after its erasure is not dropped again.
+const REMEMBERED_FOR: Duration = Duration::from_hours(400 * 24);
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Debug, thiserror::Error)]
+enum ErasureError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    Crypto(#[from] CryptoError),
+}
+
+#[derive(Deserialize)]
+struct HeldReply {
+    vault: Vault,
+}
+
+/// Carries out the erasures of each new bundle, for ever.
+pub(crate) async fn follow(directory: &Directory, store: &Store) {
+    let (mut changes, mut outage) = (directory.changes(), Outage::of("erasing values from vaults"));
+    loop {
+        let mut attempt = Ok(());
+        for tenant in directory.tenants() {
+            attempt = attempt.and(catch_up(store, &tenant).await);
+        }
+        outage.note(&attempt);
+        match attempt {
+            // The sender lives as long as the directory, so the wait cannot fail.
+            Ok(()) => drop(changes.changed().await),
+            Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
+        }
+    }
+}
+
+async fn catch_up(store: &Store, tenant: &Tenant) -> Result<(), ErasureError> {
+    if tenant.erasures.is_empty() {
+        return Ok(());
+    }
+    let folder = format!("erased/{}", tenant.slug);
+    let done: HashSet<String> = store.keys(&folder).await?.into_iter().collect();
+    let keyed = tenant.erasures.iter().map(|erasure| (format!("{folder}/{}", erasure.id), erasure));
+    let due: Vec<_> = keyed.filter(|(key, _)| !done.contains(key)).collect();
+    if due.is_empty() {
+        return Ok(());
+    }
+    let erased: HashSet<&Fingerprint> = due.iter().flat_map(|(_, erasure)| &erasure.fingerprints).collect();
+    let forget = |vault: &mut Vault| vault.forget(|value| erased.contains(&tenant.fingerprints.fingerprint(value)));
+
+    // What does not open with the tenant's key gives nothing away, and must not hold up the rest.
+    for key in store.keys(&format!("vault/{}", tenant.slug)).await? {
+        while let Some(stored) = store.get(&key).await? {
+            let Ok(mut vault) = tenant.sealing_key.open_json(&key, &stored.value) else { break };
+            if !forget(&mut vault)
+                || store.rewrite(&key, &tenant.sealing_key.seal_json(&key, &vault)?, stored.version).await?
+            {
+                break;
+            }
+        }
+    }
+    for key in store.keys(&format!("held/{}", tenant.slug)).await? {
+        let Some(stored) = store.get(&key).await? else { continue };
+        if tenant.sealing_key.open_json(&key, &stored.value).is_ok_and(|mut held: HeldReply| forget(&mut held.vault)) {
+            store.shorten(&key, Duration::ZERO).await?;
+        }
+    }
+    store.purge().await?;
+    for (key, erasure) in &due {
+        store.put(key, &Sealed(Vec::new()), None, REMEMBERED_FOR).await?;
+        tracing::info!(tenant = tenant.slug, erasure = %erasure.id, "erased values from vaults");
+    }
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Values to look for in what was recorded.
+
+use std::collections::BTreeSet;
+
+use cordon_protocol::crypto::Fingerprint;
+use cordon_protocol::trace::{FindingRecord, Trace};
+use regex::{Regex, RegexBuilder};
+
+use crate::RecorderError;
+
+/// A detected value was recorded as a fingerprint, and any other as text.
+#[derive(Clone)]
+pub struct Sought {
+    pub fingerprints: BTreeSet<Fingerprint>,
+    texts: Vec<Regex>,
+}
+
+impl Sought {
+    pub fn new<'a>(
+        texts: impl IntoIterator<Item = &'a str>,
+        fingerprints: BTreeSet<Fingerprint>,
+    ) -> Result<Sought, RecorderError> {
+        let mut patterns = BTreeSet::new();
+        for text in texts {
+            let words = text.split(|c: char| c.is_whitespace() || c.is_ascii_punctuation()).filter(|it| !it.is_empty());
+            // Tool arguments are JSON, where a line break is an escape.
+            patterns.insert(Vec::from_iter(words.map(regex::escape)).join(r"(?:[\s[:punct:]]|\\[nrt])+"));
+        }
+        patterns.remove("");
+        let texts = patterns.iter().map(|pattern| RegexBuilder::new(pattern).case_insensitive(true).build());
+        Ok(Sought { fingerprints, texts: texts.collect::<Result<_, _>>().map_err(|_| RecorderError::ValueTooLong)? })
+    }
+
+    /// Whether a value stands there as whole words, in any case and with any punctuation between them.
+    pub fn is_in(&self, text: &str) -> bool {
+        let is_whole = |hit: regex::Match<'_>| is_word_edge(text, hit.start()) && is_word_edge(text, hit.end());
+        self.texts.iter().any(|value| value.find_iter(text).any(is_whole))
+    }
+
+    pub fn is_finding(&self, finding: &FindingRecord) -> bool {
+        finding.fingerprint.is_some_and(|fingerprint| self.fingerprints.contains(&fingerprint))
+    }
+
+    pub(crate) fn is_in_trace(&self, trace: &Trace) -> bool {
+        trace.findings.iter().any(|it| self.is_finding(it)) || trace.excerpt.as_ref().is_some_and(|it| self.is_in(it))
+    }
+}
+
+fn is_word_edge(text: &str, at: usize) -> bool {
+    // Scripts from Thai onward are mostly written without spaces.
+    let in_word = |c: char| c.is_alphanumeric() && c < '\u{e00}';
+    let (before, after) = text.split_at(at);
+    !(before.ends_with(in_word) && after.starts_with(in_word))
+        || [r"\n", r"\r", r"\t"].iter().any(|it| before.ends_with(it))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_found_as_whole_words() {
+        let sought = Sought::new(["Zoë Marsh", "山田", "--"], BTreeSet::new()).unwrap();
+        for text in ["ask ZOË  MARSH.", r#"{"to":"Dear\nzoë\nmarsh"}"#, "Zoë Marshall, Zoë-Marsh", "私は山田です"]
+        {
+            assert!(sought.is_in(text), "{text}");
+        }
+        assert!(!sought.is_in("Zoë Marshall -- Marsh"));
+    }
+}
