@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::directory::{Directory, Tenant};
 use crate::link::Outage;
+use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
 
 /// Longer than an erasure stays in the bundle. A value that comes again after its erasure is not dropped again.
@@ -20,6 +21,8 @@ enum ErasureError {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
+    Spool(#[from] SpoolError),
+    #[error(transparent)]
     Crypto(#[from] CryptoError),
 }
 
@@ -29,12 +32,12 @@ struct HeldReply {
 }
 
 /// Carries out the erasures of each new bundle, for ever.
-pub(crate) async fn follow(directory: &Directory, store: &Store) {
+pub(crate) async fn follow(directory: &Directory, store: &Store, spool: &Spool) {
     let (mut changes, mut outage) = (directory.changes(), Outage::of("erasing values from vaults"));
     loop {
         let mut attempt = Ok(());
         for tenant in directory.tenants() {
-            attempt = attempt.and(catch_up(store, &tenant).await);
+            attempt = attempt.and(catch_up(store, spool, &tenant).await);
         }
         outage.note(&attempt);
         match attempt {
@@ -45,7 +48,7 @@ pub(crate) async fn follow(directory: &Directory, store: &Store) {
     }
 }
 
-async fn catch_up(store: &Store, tenant: &Tenant) -> Result<(), ErasureError> {
+async fn catch_up(store: &Store, spool: &Spool, tenant: &Tenant) -> Result<(), ErasureError> {
     if tenant.erasures.is_empty() {
         return Ok(());
     }
@@ -77,6 +80,7 @@ async fn catch_up(store: &Store, tenant: &Tenant) -> Result<(), ErasureError> {
         }
     }
     store.purge().await?;
+    spool.close_segment().await?;
     for (key, erasure) in &due {
         store.put(key, &Sealed(Vec::new()), None, REMEMBERED_FOR).await?;
         tracing::info!(tenant = tenant.slug, erasure = %erasure.id, "erased values from vaults");

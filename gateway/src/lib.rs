@@ -108,7 +108,7 @@ impl Gateway {
                 store.keep_swept(),
                 self.shared.lookout.run(link),
                 failed_auths.keep_summarising(),
-                erasure::follow(directory, store)
+                erasure::follow(directory, store, spool)
             )
         };
         stop.run_until_cancelled(work).await;

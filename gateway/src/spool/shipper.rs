@@ -29,9 +29,14 @@ impl Spool {
         }
     }
 
+    /// Has the records so far deleted as soon as they are shipped, and not only when their segment is full.
+    pub(crate) async fn close_segment(&self) -> Result<(), SpoolError> {
+        self.blocking(|inner| inner.sync(1)).await
+    }
+
     /// The last shipment. What the control plane does not take stays on disk for the next start.
     pub(crate) async fn drain(&self, link: &Link) {
-        if let Err(error) = self.blocking(|inner| inner.sync(1)).await {
+        if let Err(error) = self.close_segment().await {
             tracing::error!("{error}");
         }
         if !matches!(tokio::time::timeout(DRAIN_LIMIT, self.ship_backlog(link)).await, Ok(Ok(()))) {
