@@ -83,7 +83,7 @@ impl Poll {
             }
             let decided = answer.unwrap_or_default();
             for (call, ticket) in &decided {
-                self.calls.lock().remove(call).inspect(|waiters| drop(waiters.send(Some(*ticket))));
+                self.calls.lock().remove(call).inspect(|waiters| _ = waiters.send(Some(*ticket)));
             }
             // A control plane that is down or stopping answers at once.
             if decided.is_empty() {
