@@ -4,9 +4,11 @@ mod api;
 mod commands;
 mod filter;
 mod listener;
+mod master_key;
 mod planes;
 mod process;
 mod secrets;
+mod tls;
 
 use std::process::ExitCode;
 

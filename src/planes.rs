@@ -1,21 +1,22 @@
 //! Each plane's flags, and how it is opened, run and stopped, whether alone or beside the other.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use cordon_control_plane::ControlPlane;
+use cordon_control_plane::{ControlPlane, Host};
 use cordon_egress::Egress;
 use cordon_gateway::Gateway;
 use cordon_protocol::link::GatewayToken;
-use secrecy::ExposeSecret;
+use reqwest::Certificate;
+use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::listener::Listener;
 use crate::process::announce;
-use crate::secrets;
+use crate::{master_key, secrets};
 
 /// How long calls under way may take after a stop. With the spool's drain, this fits a supervisor's usual 30 seconds.
 const GATEWAY_GRACE: Duration = Duration::from_secs(15);
@@ -26,7 +27,13 @@ const POSTGRES_PORT: u16 = 5432;
 pub struct ControlOptions {
     /// Where the control API listens. Port 0 picks a free one
     #[arg(long, env = "CORDON_ADMIN_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
-    pub admin_listen: SocketAddr,
+    admin_listen: SocketAddr,
+    /// Serve the control API over TLS, with this PEM certificate chain
+    #[arg(long, env = "CORDON_ADMIN_TLS_CERT", value_name = "FILE", requires = "admin_tls_key")]
+    admin_tls_cert: Option<PathBuf>,
+    /// The PEM private key of --admin-tls-cert
+    #[arg(long, env = "CORDON_ADMIN_TLS_KEY", value_name = "FILE", requires = "admin_tls_cert")]
+    admin_tls_key: Option<PathBuf>,
     /// The control plane's database [default: SQLite in the data folder]
     #[arg(long, env = "CORDON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     database_url: Option<String>,
@@ -36,6 +43,11 @@ pub struct ControlOptions {
 }
 
 impl ControlOptions {
+    pub fn bind(&self) -> Result<Listener> {
+        let (cert, key) = (self.admin_tls_cert.as_deref(), self.admin_tls_key.as_deref());
+        Listener::bind(self.admin_listen, "--admin-listen")?.with_tls(cert, key, "--admin-tls-cert and --admin-tls-key")
+    }
+
     /// The database server, if there is one.
     pub fn database(&self) -> Option<Url> {
         let mut url: Url = self.database_url.as_ref()?.parse().ok()?;
@@ -43,11 +55,14 @@ impl ControlOptions {
     }
 
     pub async fn open(self, data_dir: &Path, admin: &Listener, egress: Egress) -> Result<ControlPlane> {
+        let database_url = self.database_url.map(SecretString::from);
+        let master_key =
+            master_key::load(data_dir, Host::open(data_dir, database_url.as_ref()).await?.as_ref()).await?;
         let config = cordon_control_plane::Config {
             data_dir: data_dir.to_owned(),
-            database_url: self.database_url.map(Into::into),
+            database_url,
             operator_token: secrets::read("CORDON_OPERATOR_TOKEN")?,
-            master_key: secrets::master_key(data_dir)?,
+            master_key,
             public_url: self.public_url.map_or_else(|| admin.url().parse(), Ok)?,
             egress,
         };
@@ -67,16 +82,35 @@ pub async fn run_control(control: &ControlPlane, admin: Listener, stop: Cancella
 pub struct GatewayOptions {
     /// Where agents call. Port 0 picks a free one
     #[arg(long, env = "CORDON_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8080")]
-    pub listen: SocketAddr,
+    listen: SocketAddr,
+    /// Serve agents over TLS, with this PEM certificate chain
+    #[arg(long, env = "CORDON_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The PEM private key of --tls-cert
+    #[arg(long, env = "CORDON_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
     /// Refuse calls while this many bytes of records wait for the control plane
     #[arg(long, env = "CORDON_SPOOL_LIMIT", value_name = "BYTES", default_value_t = cordon_gateway::spool::DEFAULT_LIMIT)]
     spool_limit: u64,
 }
 
 impl GatewayOptions {
-    pub async fn open(self, data_dir: &Path, control_url: Url, token: GatewayToken, egress: Egress) -> Result<Gateway> {
+    pub fn bind(&self) -> Result<Listener> {
+        let (cert, key) = (self.tls_cert.as_deref(), self.tls_key.as_deref());
+        Listener::bind(self.listen, "--listen")?.with_tls(cert, key, "--tls-cert and --tls-key")
+    }
+
+    pub async fn open(
+        self,
+        data_dir: &Path,
+        control_url: Url,
+        control_ca: Vec<Certificate>,
+        token: GatewayToken,
+        egress: Egress,
+    ) -> Result<Gateway> {
         let (data_dir, spool_limit) = (data_dir.join("gateway"), self.spool_limit);
-        Ok(Gateway::open(cordon_gateway::Config { data_dir, control_url, token, egress, spool_limit }).await?)
+        Ok(Gateway::open(cordon_gateway::Config { data_dir, control_url, control_ca, token, egress, spool_limit })
+            .await?)
     }
 }
 

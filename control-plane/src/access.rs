@@ -121,6 +121,9 @@ impl ControlPlane {
             return Err(Error::NotFound("tenant"));
         }
         let tenant = self.find_tenant(slug).await?.ok_or(Error::NotFound("tenant"))?;
+        if caller.tenant().is_some() && self.view_tenant(&tenant).await?.suspended {
+            return Err(Error::Forbidden("the operator has suspended this tenant".into()));
+        }
         if !caller.may::<P>() {
             let needed = P::ROLES.iter().map(Role::to_string).collect::<Vec<_>>().join(" or ");
             return Err(Error::Forbidden(format!("this needs the role {needed}, and the caller is {}", caller.role)));

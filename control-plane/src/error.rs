@@ -65,8 +65,10 @@ impl From<RecorderError> for Error {
 
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
-    #[error("this database was made with another master key: set CORDON_MASTER_KEY to that one. Nothing was changed")]
+    #[error("this database needs another master key: set CORDON_MASTER_KEY or restore master.key. Nothing was changed")]
     WrongMasterKey,
+    #[error("there is no Cordon database here: check --data-dir and --database-url")]
+    NotInstalled,
     #[error("CORDON_OPERATOR_TOKEN must be ASCII text and not empty")]
     OperatorToken,
     #[error("database: {0}")]

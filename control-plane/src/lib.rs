@@ -36,6 +36,7 @@ pub use name::{Name, Slug};
 pub use page::{Page, Paging};
 use service::evidence::Turns;
 use service::followers::Followers;
+pub use service::host::Host;
 use service::installation::Installation;
 pub use service::seed::Seed;
 
@@ -43,6 +44,7 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// PostgreSQL. Without it, SQLite in the data folder.
     pub database_url: Option<SecretString>,
+    /// Wraps the installation's keys, and nothing else.
     pub master_key: Key,
     /// While this is set, a token that Cordon made earlier is not accepted.
     pub operator_token: Option<SecretString>,
@@ -60,7 +62,6 @@ pub struct Shared {
     db: Db,
     recorder: Recorder,
     approvals: Approvals,
-    master_key: Key,
     installation: Installation,
     egress: Egress,
     /// Wakes the held bundle polls.
@@ -86,13 +87,12 @@ impl ControlPlane {
         let installation = Installation::open(&mut tx, &config).await?;
         tx.commit().await?;
         let recorder = Recorder::open(db.clone(), &config.data_dir).await?;
-        let wrapping_key = config.master_key.derive("webhooks");
+        let wrapping_key = installation.root_key.derive("webhooks");
         let webhooks = Webhooks::new(db.clone(), config.egress.clone(), wrapping_key, config.public_url);
         Ok(ControlPlane(Arc::new(Shared {
             approvals: Approvals::new(db.clone(), recorder.clone(), webhooks),
             db,
             recorder,
-            master_key: config.master_key,
             installation,
             egress: config.egress,
             changes: watch::Sender::new(()),

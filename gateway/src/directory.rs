@@ -7,9 +7,9 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use cordon_pipeline::{Caller, Code, Fingerprints, Refusal};
 use cordon_policy::{PolicyError, PolicySet};
-use cordon_protocol::Id;
 use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig, VaultErasure};
 use cordon_protocol::crypto::{Digest, Key, sha256};
+use cordon_protocol::{Id, Timestamp};
 use foldhash::{HashMap, HashSet};
 use secrecy::SecretString;
 use tokio::sync::watch;
@@ -28,10 +28,20 @@ pub struct Agent {
     pub caller: Arc<Caller>,
     pub tenant: Arc<Tenant>,
     key_hash: Digest,
+    expires_at: Option<Timestamp>,
     suspended: bool,
 }
 
 impl Agent {
+    /// By this gateway's clock, so that a key also expires during an outage. `None` if it never does.
+    fn time_left(&self) -> Option<Duration> {
+        self.expires_at.map(|end| end.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+    }
+
+    fn is_valid(&self) -> bool {
+        self.time_left() != Some(Duration::ZERO)
+    }
+
     pub fn check_active(&self) -> Result<(), Refusal> {
         if self.suspended { Err(Code::AgentSuspended.because("This agent is suspended.")) } else { Ok(()) }
     }
@@ -120,7 +130,8 @@ impl CompiledTenant {
             let agent = Agent {
                 key_hash: key.hash,
                 key_id: key.id,
-                suspended: suspended.contains(&key.agent),
+                expires_at: key.expires_at,
+                suspended: config.suspended || suspended.contains(&key.agent),
                 tenant: tenant.clone(),
                 caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, fingerprints.clone())),
             };
@@ -167,25 +178,26 @@ impl Directory {
     }
 
     pub fn authenticate(&self, key: &str) -> Option<Arc<Agent>> {
-        self.current.load().agents.get(&sha256(&[key.as_bytes()])).cloned()
+        self.current.load().agents.get(&sha256(&[key.as_bytes()])).filter(|agent| agent.is_valid()).cloned()
     }
 
     /// The same agent under the bundle that is in force now, unless it has been shut out since.
     pub fn refresh(&self, agent: &Agent) -> Result<Arc<Agent>, Refusal> {
-        let current = self.current.load().agents.get(&agent.key_hash).cloned();
-        let current = current.ok_or_else(|| Code::Unauthorized.because("The key was revoked."))?;
+        let current = self.current.load().agents.get(&agent.key_hash).filter(|agent| agent.is_valid()).cloned();
+        let current = current.ok_or_else(|| Code::Unauthorized.because("The key was revoked or has expired."))?;
         current.check_active().map(|()| current)
     }
 
-    /// Returns once the agent is suspended or its key is revoked.
+    /// Returns once the agent is suspended or its key is revoked or expires.
     pub async fn shut_out(&self, agent: &Agent) -> Refusal {
         let mut changes = self.changes();
         loop {
-            if let Err(refusal) = self.refresh(agent) {
-                return refusal;
-            }
             // The sender lives as long as `self`, so the wait cannot fail.
-            let _ = changes.changed().await;
+            match self.refresh(agent).map(|current| current.time_left()) {
+                Err(refusal) => return refusal,
+                Ok(Some(left)) => drop(tokio::time::timeout(left, changes.changed()).await),
+                Ok(None) => drop(changes.changed().await),
+            }
         }
     }
 
@@ -244,7 +256,13 @@ mod tests {
             revision: 1,
             sealing_key: Key::generate().unwrap(),
             fingerprint_key: Key::generate().unwrap(),
-            keys: vec![AgentKey { id: Id::generate(), agent: "bot".into(), hash: sha256(&[key.as_bytes()]) }],
+            keys: vec![AgentKey {
+                id: Id::generate(),
+                agent: "bot".into(),
+                hash: sha256(&[key.as_bytes()]),
+                expires_at: None,
+            }],
+            suspended: false,
             suspended_agents: vec![],
             tool_servers: vec![],
             providers: vec![],

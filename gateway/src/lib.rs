@@ -40,6 +40,8 @@ pub struct Config {
     /// Holds the spool and the store. One gateway uses it at a time.
     pub data_dir: PathBuf,
     pub control_url: Url,
+    /// Who may vouch for the control plane. Empty for the system's authorities.
+    pub control_ca: Vec<reqwest::Certificate>,
     pub token: GatewayToken,
     pub egress: Egress,
     /// Calls are refused while this many bytes of records wait for the control plane.
@@ -84,7 +86,7 @@ impl Gateway {
             failed_auths: FailedAuths::new(spool.clone()),
             spool,
             store: Store::open(&config.data_dir.join("gateway.db")).await?,
-            link: Link::new(&config.control_url, config.token)?,
+            link: Link::new(&config.control_url, config.control_ca, config.token)?,
             vault_locks: VaultLocks::default(),
             tool_sessions: mcp::Sessions::default(),
             cancellations: mcp::Cancellations::default(),

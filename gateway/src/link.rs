@@ -10,7 +10,7 @@ use cordon_protocol::crypto::CryptoError;
 use cordon_protocol::link::{self, GatewayToken, LONG_POLL};
 use cordon_protocol::spool::Position;
 use http::StatusCode;
-use reqwest::{Client, RequestBuilder, Response};
+use reqwest::{Certificate, Client, RequestBuilder, Response};
 use tokio::sync::Semaphore;
 use url::Url;
 
@@ -49,15 +49,16 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(control_url: &Url, token: GatewayToken) -> Result<Link, LinkError> {
+    /// With `authorities`, no other certificate authority is trusted.
+    pub fn new(control_url: &Url, authorities: Vec<Certificate>, token: GatewayToken) -> Result<Link, LinkError> {
         let mut client = Client::builder()
             .no_proxy()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .timeout(CALL_TIMEOUT);
-        if control_url.scheme() == "http" {
-            // Spares reading the system's certificates, which a small container may not have.
-            client = client.tls_certs_only([]);
+        if control_url.scheme() == "http" || !authorities.is_empty() {
+            // For plain HTTP this spares reading the system's certificates, which a small container may not have.
+            client = client.tls_certs_only(authorities);
         }
         let base = control_url.as_str().trim_end_matches('/').to_owned();
         Ok(Link { client: client.build()?, base, bearer: token.bearer(), raising: Semaphore::new(MAX_RAISES), token })

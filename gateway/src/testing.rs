@@ -20,5 +20,5 @@ pub async fn link_to(control_plane: Router) -> Link {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
     tokio::spawn(async { axum::serve(listener, control_plane).await });
-    Link::new(&url, token()).unwrap()
+    Link::new(&url, vec![], token()).unwrap()
 }

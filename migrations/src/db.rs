@@ -2,7 +2,7 @@
 
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
@@ -65,8 +65,12 @@ impl Db {
         Ok(db)
     }
 
+    pub fn sqlite_path(data_dir: &Path) -> PathBuf {
+        data_dir.join(SQLITE_FILE)
+    }
+
     async fn open_sqlite(data_dir: &Path) -> Result<Db, DbError> {
-        let path = data_dir.join(SQLITE_FILE);
+        let path = Db::sqlite_path(data_dir);
         // SQLite gives its side files the mode of this one. Closing a file that it has open would drop its locks.
         if !path.exists() {
             let folder = DirBuilder::new().recursive(true).mode(0o700).create(data_dir);

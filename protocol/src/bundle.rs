@@ -44,6 +44,8 @@ pub struct TenantConfig {
     pub sealing_key: Key,
     pub fingerprint_key: Key,
     pub keys: Vec<AgentKey>,
+    /// Suspends every agent.
+    pub suspended: bool,
     pub suspended_agents: Vec<String>,
     pub providers: Vec<Provider>,
     pub tool_servers: Vec<ToolServer>,
@@ -66,6 +68,7 @@ pub struct AgentKey {
     pub agent: String,
     /// SHA-256 of the key.
     pub hash: Digest,
+    pub expires_at: Option<crate::Timestamp>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

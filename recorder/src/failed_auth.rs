@@ -29,9 +29,10 @@ async fn known_key(tx: &mut Tx, attempt: &Attempt) -> Result<Option<KnownKey>, R
     let Some(hash) = &attempt.key_hash else { return Ok(None) };
     let sql = "SELECT tenant_id, slug, k.id AS key_id, k.name AS name, 'revoked_key' AS reason
         FROM revoked_keys k JOIN tenants t ON t.id = tenant_id WHERE hash = $1
-        UNION ALL SELECT tenant_id, slug, k.id, k.name, 'not_an_agent_key'
-        FROM api_keys k JOIN tenants t ON t.id = tenant_id WHERE hash = $1 AND role <> 'agent'";
-    Ok(query!(sql, hash.0).fetch_optional(tx).await?)
+        UNION ALL SELECT tenant_id, slug, k.id, k.name,
+            CASE WHEN expires_at <= $2 THEN 'expired_key' ELSE 'not_an_agent_key' END
+        FROM api_keys k JOIN tenants t ON t.id = tenant_id WHERE hash = $1 AND (role <> 'agent' OR expires_at <= $2)";
+    Ok(query!(sql, hash.0, attempt.failure.time).fetch_optional(tx).await?)
 }
 
 /// Gives the entry for a tenant's log. A failure that has no tenant is stored here.

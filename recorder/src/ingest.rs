@@ -6,12 +6,12 @@ use cordon_migrations::{Tenant, Text, Tx, query, values};
 use cordon_protocol::failed_auth::Attempt;
 use cordon_protocol::spool::{Ending, Frames, Position, Record, SPOOL_VERSION};
 use cordon_protocol::trace::Trace;
-use cordon_protocol::{Id, now};
+use cordon_protocol::{Id, Timestamp, now};
 
 use crate::error::blocking;
 use crate::log::append_all;
 use crate::usage::RollUp;
-use crate::{CaughtCredential, Event, Recorder, RecorderError, StoredEntry, caught, failed_auth, open_calls};
+use crate::{CaughtCredential, Event, KeyUse, Recorder, RecorderError, StoredEntry, caught, failed_auth, open_calls};
 
 /// A frame's offset in its segment, and its record, or else its bytes.
 type Frame = (u64, Result<Record, Vec<u8>>);
@@ -91,6 +91,7 @@ pub(crate) struct Batch {
 struct Share {
     events: Vec<Event>,
     usage: RollUp,
+    last_uses: BTreeMap<Id, Timestamp>,
 }
 
 /// Also gives the calls that stay open.
@@ -146,6 +147,9 @@ pub(crate) async fn log_batch(tx: &mut Tx, mut batch: Batch) -> Result<(), Recor
     for trace in batch.ended {
         let share = by_tenant.entry(trace.tenant.clone()).or_default();
         share.usage.add_call(&trace);
+        if let Some(key) = trace.key_id {
+            share.last_uses.entry(key).and_modify(|last| *last = trace.time.max(*last)).or_insert(trace.time);
+        }
         share.events.push(Event::Trace(Box::new(trace)));
     }
     for attempt in batch.failed_auths {
@@ -153,9 +157,13 @@ pub(crate) async fn log_batch(tx: &mut Tx, mut batch: Batch) -> Result<(), Recor
             by_tenant.entry(tenant.slug().into()).or_default().events.push(action.into());
         }
     }
-    for (slug, Share { events, usage }) in by_tenant {
+    for (slug, Share { events, usage, last_uses }) in by_tenant {
         match Tenant::find(&mut *tx, &slug).await? {
             Some(tenant) => {
+                // Keys before the log, as a revocation takes them.
+                for (key, time) in last_uses {
+                    KeyUse { key, time }.store(&mut *tx, &tenant).await?;
+                }
                 append_all(tx, tenant.clone(), events).await?;
                 usage.store(tx, &tenant).await?;
             }

@@ -108,3 +108,10 @@ impl Recorder {
         stored.iter().map(audit_entry).collect()
     }
 }
+
+impl crate::AdminAction {
+    /// Needs no [`Recorder`](crate::Recorder), whose index a running server holds.
+    pub async fn append_to(self, tx: &mut Tx, tenant: Tenant) -> Result<(), RecorderError> {
+        append_all(tx, tenant, vec![self.into()]).await
+    }
+}

@@ -2,7 +2,6 @@
 
 use anyhow::Result;
 
-use crate::listener::Listener;
 use crate::planes::{ControlOptions, run_control};
 use crate::process::{ProcessOptions, announce};
 
@@ -20,7 +19,7 @@ pub struct Control {
 impl Control {
     pub fn run(self) -> Result<()> {
         self.process.run(async |stop| {
-            let admin = Listener::bind(self.control.admin_listen, "--admin-listen")?;
+            let admin = self.control.bind()?;
             let egress = self.process.egress(&[&admin], self.control.database());
             let control = self.control.open(&self.process.data_dir, &admin, egress).await?;
             announce(&format!("Control plane: {}", admin.url()));

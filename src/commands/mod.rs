@@ -4,6 +4,7 @@ mod approvals;
 mod control;
 mod evidence;
 mod gateway;
+mod host;
 mod redact;
 mod scan;
 mod serve;
@@ -20,6 +21,12 @@ pub enum Command {
     Control(control::Control),
     /// Run a gateway alone
     Gateway(gateway::Gateway),
+    /// Recover a lost operator token, on the control plane's host
+    #[command(subcommand)]
+    OperatorToken(host::OperatorToken),
+    /// Replace the master key, on the control plane's host
+    #[command(subcommand)]
+    MasterKey(host::MasterKey),
     /// List, read and decide the calls that wait for a person
     Approvals(approvals::Approvals),
     /// Search, read and follow the records of calls
@@ -40,6 +47,8 @@ impl Command {
             Command::Serve(command) => command.run(),
             Command::Control(command) => command.run(),
             Command::Gateway(command) => command.run(),
+            Command::OperatorToken(command) => command.run(),
+            Command::MasterKey(command) => command.run(),
             Command::Approvals(command) => command.run(),
             Command::Traces(command) => command.run(),
             Command::Evidence(command) => command.run(),

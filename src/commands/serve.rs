@@ -1,6 +1,13 @@
 //! `cordon serve`
 
+use std::net::Ipv4Addr;
+use std::time::Duration;
+
 use anyhow::Result;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn};
+use axum::response::Response;
 use cordon_control_plane::Seed;
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
@@ -33,12 +40,16 @@ impl Serve {
         };
         self.process.run(async |stop| {
             // Ports first: a start that fails on them must not use up what is shown only once.
-            let front = Listener::bind(self.gateway.listen, "--listen")?;
-            let admin = Listener::bind(self.control.admin_listen, "--admin-listen")?;
-            let egress = self.process.egress(&[&front, &admin], self.control.database());
+            let front = self.gateway.bind()?;
+            let admin = self.control.bind()?;
+            // The admin certificate need not name this machine, so under TLS the planes meet on a port of their own.
+            let inner = admin.has_tls().then(|| Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), "the inner link"));
+            let inner = inner.transpose()?;
+            let link = inner.as_ref().unwrap_or(&admin);
+            let egress = self.process.egress(&[&front, &admin, link], self.control.database());
             let control = self.control.open(&self.process.data_dir, &admin, egress.clone()).await?;
             let token = control.embedded_gateway_token().await?;
-            let gateway = self.gateway.open(&self.process.data_dir, admin.url().parse()?, token, egress).await?;
+            let gateway = self.gateway.open(&self.process.data_dir, link.url().parse()?, vec![], token, egress).await?;
 
             let mut greeting = format!("Control plane: {}\nGateway:       {}", admin.url(), front.url());
             if let Some(agent_key) = control.seed(seed).await? {
@@ -54,10 +65,19 @@ impl Serve {
                 run_gateway(&gateway, front, stop.clone()).await;
                 drained.cancel();
             };
-            tokio::join!(run_control(&control, admin, drained.clone()), data_plane, greet);
+            let inner_link = async {
+                if let Some(inner) = inner {
+                    inner.serve(control.router().layer(from_fn(only_the_link)), drained.clone(), Duration::ZERO).await;
+                }
+            };
+            tokio::join!(run_control(&control, admin, drained.clone()), inner_link, data_plane, greet);
             Ok(())
         })
     }
+}
+
+async fn only_the_link(request: Request, next: Next) -> Result<Response, StatusCode> {
+    if request.uri().path().starts_with("/link/") { Ok(next.run(request).await) } else { Err(StatusCode::NOT_FOUND) }
 }
 
 fn first_call(gateway: &str, agent_key: &str) -> String {

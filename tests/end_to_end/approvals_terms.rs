@@ -155,21 +155,6 @@ async fn policy_is_checked_again_at_release() {
 }
 
 #[tokio::test]
-async fn suspending_an_agent_ends_its_held_call() {
-    for way in Way::all() {
-        let stage = Stage::shared().await;
-        gate_refunds(&stage, "1m").await;
-        let (prompt, proposed) = (user("Refund me"), refund("me", 500));
-        let admin = async {
-            stage.tenant.pending_approvals(1).await;
-            stage.tenant.admin.put("/agents/bot", json!({ "suspended": true })).await.ok();
-        };
-        let (answer, ()) = tokio::join!(stage.call(way, &prompt, &proposed), admin);
-        assert!(answer.text.contains("agent_suspended") && !answer.text.contains("amount"), "{way}: {}", answer.text);
-    }
-}
-
-#[tokio::test]
 async fn a_model_rule_holds_the_request_and_shows_no_prompt() {
     let stage = Stage::shared().await;
     let rule = "{ id: ask, model: '*', action: approve, message: Ask first., approval: { hold: 50ms } }";

@@ -25,7 +25,7 @@ async fn tenant_with_echo(cordon: &Cordon) -> Tenant {
 }
 
 /// The one line that a failed start prints.
-async fn refusal(folder: &Path, args: &[&str], env: &[(&str, &str)]) -> String {
+pub async fn refusal(folder: &Path, args: &[&str], env: &[(&str, &str)]) -> String {
     let ports = [("CORDON_LISTEN", "127.0.0.1:0"), ("CORDON_ADMIN_LISTEN", "127.0.0.1:0")];
     let mut process = Process::spawn(folder, args, &[&ports, env].concat());
     assert_eq!(process.exit().await.code(), Some(1));

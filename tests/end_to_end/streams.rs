@@ -25,7 +25,7 @@ async fn no_cut_changes_the_answer() {
 }
 
 /// A reply that stops after its first delta, `first`, until the gate opens.
-fn stalling(way: Way, first: &str, gate: &Gate) -> Reply {
+pub fn stalling(way: Way, first: &str, gate: &Gate) -> Reply {
     let events = way.format.events(&says(format!("{first}Goodbye.")), first.len());
     events.iter().fold(Reply::sse(), |reply, event| {
         if event.contains("Goodbye.") { reply.wait(gate) } else { reply }.bytes(event)

@@ -7,11 +7,14 @@ use utoipa_axum::routes;
 
 use super::extract::{ById, InTenant, JsonBody, Path, Query};
 use super::{Answer, Created, Plane, Routes};
-use crate::service::keys::{IssuedKey, KeyView, NewKey};
+use crate::service::keys::{IssuedKey, KeyRotation, KeyView, NewKey};
 use crate::{Access, Page, Paging, Result, to};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(create_key, list_keys)).routes(routes!(get_key, revoke_key))
+    Routes::new()
+        .routes(routes!(create_key, list_keys))
+        .routes(routes!(get_key, revoke_key))
+        .routes(routes!(rotate_key))
 }
 
 /// Make a key. It is shown this once.
@@ -45,7 +48,7 @@ async fn list_keys(
     plane.list_keys(&access, &paging).await.map(Json)
 }
 
-/// Read a key's name and role.
+/// Read a key's name, role, expiry and last use.
 #[utoipa::path(
     get,
     path = "/tenants/{slug}/keys/{id}",
@@ -54,6 +57,23 @@ async fn list_keys(
 )]
 async fn get_key(State(plane): Plane, access: Access<to::Administer>, Path(id): Path<ById>) -> Answer<KeyView> {
     plane.get_key(&access, id.of("key")?).await.map(Json)
+}
+
+/// Replace a key. The old one works on for an overlap, and the new one is shown this once.
+#[utoipa::path(
+    post,
+    path = "/tenants/{slug}/keys/{id}/rotate",
+    params(InTenant, ById),
+    request_body = KeyRotation,
+    responses((status = CREATED, body = IssuedKey))
+)]
+async fn rotate_key(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    Path(id): Path<ById>,
+    JsonBody(terms): JsonBody<KeyRotation>,
+) -> Created<IssuedKey> {
+    Ok((StatusCode::CREATED, Json(plane.rotate_key(&access, id.of("key")?, terms).await?)))
 }
 
 /// Revoke a key.

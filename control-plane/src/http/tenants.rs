@@ -7,11 +7,14 @@ use utoipa_axum::routes;
 
 use super::extract::{InTenant, JsonBody, Query};
 use super::{Answer, Created, Plane, Routes};
-use crate::service::tenants::{NewTenant, TenantView};
+use crate::service::tenants::{NewTenant, TenantSettings, TenantView};
 use crate::{Access, Caller, Operator, Page, Paging, to};
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(create_tenant, list_tenants)).routes(routes!(get_tenant)).routes(routes!(whoami))
+    Routes::new()
+        .routes(routes!(create_tenant, list_tenants))
+        .routes(routes!(get_tenant, put_tenant))
+        .routes(routes!(whoami))
 }
 
 /// Make a tenant, with the policy `default`.
@@ -38,6 +41,23 @@ async fn list_tenants(
 #[utoipa::path(get, path = "/tenants/{slug}", params(InTenant), responses((status = OK, body = TenantView)))]
 async fn get_tenant(State(plane): Plane, access: Access<to::Administer>) -> Answer<TenantView> {
     plane.get_tenant(&access).await.map(Json)
+}
+
+/// Suspend or resume a tenant. Only the operator may.
+#[utoipa::path(
+    put,
+    path = "/tenants/{slug}",
+    params(InTenant),
+    request_body = TenantSettings,
+    responses((status = OK, body = TenantView))
+)]
+async fn put_tenant(
+    State(plane): Plane,
+    access: Access<to::Administer>,
+    operator: Operator,
+    JsonBody(settings): JsonBody<TenantSettings>,
+) -> Answer<TenantView> {
+    plane.put_tenant(&operator, &access, settings).await.map(Json)
 }
 
 /// Say whose key this is.

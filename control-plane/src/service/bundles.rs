@@ -89,6 +89,7 @@ impl ControlPlane {
             keys: self.agent_keys(tenant).await?,
             providers: self.providers_with_keys(tenant, &keys.sealing).await?,
             tool_servers: self.opened_tool_servers(tenant, &keys.sealing).await?,
+            suspended: self.view_tenant(tenant).await?.suspended,
             suspended_agents: self.suspended_agents(tenant).await?,
             exemptions: super::exemptions::exempt_fingerprints(&self.db, tenant).await?,
             policies: policies::sources(&self.db, tenant).await?,

@@ -118,7 +118,7 @@ impl ControlPlane {
     /// A token that is registered already stays as it is.
     pub(crate) async fn register_gateway(&self, tx: &mut Tx, name: &str, token: &GatewayToken) -> Result<Id> {
         let (id, embedded) = (Id::generate(), token.secret == self.installation.embedded_gateway.secret);
-        let bundle_key = self.master_key.seal_json(BUNDLE_KEY_CONTEXT, &token.bundle_key())?;
+        let bundle_key = self.installation.root_key.seal_json(BUNDLE_KEY_CONTEXT, &token.bundle_key())?;
         let sql = "INSERT INTO gateways (id, name, embedded, bearer_hash, bundle_key, created_at)
             VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (bearer_hash) DO NOTHING";
         query!(sql, Text(id), name, embedded, hash(&token.bearer()).0, bundle_key.0, now()).execute(tx).await?;
@@ -129,7 +129,7 @@ impl ControlPlane {
         let sql = "SELECT id, bundle_key FROM gateways WHERE bearer_hash = $1 AND revoked_at IS NULL";
         let found = query!(sql, hash(bearer).0).fetch_optional(&self.db).await?;
         let (Text(id), sealed) = found.ok_or(Error::Unauthenticated(UNKNOWN_TOKEN))?;
-        Ok(LinkedGateway { id, bundle_key: self.master_key.open_json(BUNDLE_KEY_CONTEXT, &Sealed(sealed))? })
+        Ok(LinkedGateway { id, bundle_key: self.installation.root_key.open_json(BUNDLE_KEY_CONTEXT, &Sealed(sealed))? })
     }
 
     /// A token can be revoked while its poll is held.

@@ -5,6 +5,7 @@ use cordon_protocol::bundle::AgentKey;
 use cordon_protocol::crypto::{Digest, Hex, random_token, sha256};
 use cordon_protocol::failed_auth::KEY_PREFIX;
 use cordon_protocol::{Id, Timestamp, now};
+use cordon_recorder::KeyUse;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::ToSchema;
@@ -12,12 +13,29 @@ use utoipa::ToSchema;
 use super::change::Change;
 use crate::{Access, Caller, ControlPlane, Error, Name, Page, Paging, Result, Role, to};
 
+const DEFAULT_OVERLAP_SECONDS: u32 = 60 * 60;
+const MAX_OVERLAP_SECONDS: u32 = 30 * 24 * 60 * 60;
+
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewKey {
     /// The person or agent. Keys with the same name are the same person or agent.
     pub name: Name,
     pub role: Role,
+    /// Without it, the key works until it is revoked.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KeyRotation {
+    /// How long the old key still works. An hour, if left out.
+    #[schema(maximum = 2592000)]
+    pub overlap_seconds: Option<u32>,
+    /// Of the new key. Without it, the new key lives as long as the old one was meant to.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Timestamp>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -28,6 +46,13 @@ pub struct KeyView {
     pub role: Role,
     #[schema(value_type = String, format = DateTime)]
     pub created_at: Timestamp,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub expires_at: Option<Timestamp>,
+    /// Up to a minute before the last use.
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub last_used_at: Option<Timestamp>,
+    /// The key that a rotation made.
+    pub replaced_by: Option<Id>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -40,8 +65,16 @@ pub struct IssuedKey {
 
 impl FromRow for KeyView {
     fn from_row(row: &Row) -> Result<Self, DbError> {
-        let (Text(id), name, Text(role), created_at) = FromRow::from_row(row)?;
-        Ok(KeyView { id, name, role, created_at })
+        let (Text(id), Text(role)) = (row.get("id")?, row.get("role")?);
+        Ok(KeyView {
+            id,
+            name: row.get("name")?,
+            role,
+            created_at: row.get("created_at")?,
+            expires_at: row.get("expires_at")?,
+            last_used_at: row.get("last_used_at")?,
+            replaced_by: row.get::<Option<Text<Id>>>("replaced_by")?.map(|id| id.0),
+        })
     }
 }
 
@@ -50,29 +83,62 @@ pub(crate) fn hash(secret: &str) -> Digest {
     sha256(&[secret.as_bytes()])
 }
 
-pub(crate) async fn issue_key(change: &mut Change, NewKey { name, role }: NewKey) -> Result<IssuedKey> {
-    let key = random_token(KEY_PREFIX)?;
-    let view = KeyView { id: Id::generate(), name: name.to_string(), role, created_at: now() };
-    let sql = "INSERT INTO api_keys (id, tenant_id, name, role, hash, created_at) VALUES ($1, $2, $3, $4, $5, $6)";
-    query!(sql, Text(view.id), change.tenant, view.name, Text(role), hash(&key).0, view.created_at)
-        .execute(&mut change.tx)
-        .await?;
-    change.audit("key.create", &view.id.to_string(), json!({ "name": name, "role": role })).await?;
+fn from_now(milliseconds: i64) -> Timestamp {
+    Timestamp::from_millisecond(now().as_millisecond().saturating_add(milliseconds)).unwrap_or(Timestamp::MAX)
+}
+
+pub(crate) async fn issue_key(change: &mut Change, NewKey { name, role, expires_at }: NewKey) -> Result<IssuedKey> {
+    let (key, id, created_at) = (random_token(KEY_PREFIX)?, Id::generate(), now());
+    if expires_at.is_some_and(|end| end.as_millisecond() <= created_at.as_millisecond()) {
+        return Err(Error::invalid("expires_at must lie in the future"));
+    }
+    let sql = "INSERT INTO api_keys (id, tenant_id, name, role, hash, created_at, expires_at)
+        VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING *";
+    let insert = query!(sql, Text(id), change.tenant, name.as_str(), Text(role), hash(&key).0, created_at, expires_at);
+    let view: KeyView = insert.fetch_one(&mut change.tx).await?;
+    let mut detail = json!({ "name": name, "role": role });
+    if let Some(end) = view.expires_at {
+        detail["expires_at"] = json!(end);
+    }
+    change.audit("key.create", &id.to_string(), detail).await?;
     Ok(IssuedKey { view, key })
+}
+
+struct TenantKey(Tenant, KeyView);
+
+impl FromRow for TenantKey {
+    fn from_row(row: &Row) -> Result<Self, DbError> {
+        Ok(TenantKey(Tenant::from_row(row)?, KeyView::from_row(row)?))
+    }
 }
 
 impl ControlPlane {
     pub async fn authenticate(&self, bearer: &str) -> Result<Caller> {
-        let hash = hash(bearer);
-        if hash == self.installation.operator_hash {
+        if self.installation.is_operator(&self.db, bearer).await? {
             return Ok(Caller::operator());
         }
-        let sql = "SELECT k.id, k.name, k.role, t.slug FROM api_keys k JOIN tenants t ON t.id = k.tenant_id
-            WHERE k.hash = $1";
-        let found = query!(sql, hash.0).fetch_optional(&self.db).await?;
-        let (Text(id), name, Text(role), slug) =
+        let sql = "SELECT k.*, t.slug FROM api_keys k JOIN tenants t ON t.id = k.tenant_id WHERE k.hash = $1";
+        let found = query!(sql, hash(bearer).0).fetch_optional(&self.db).await?;
+        let TenantKey(tenant, KeyView { id, name, role, expires_at, last_used_at, .. }) =
             found.ok_or(Error::Unauthenticated("the key is unknown or revoked"))?;
+        if expires_at.is_some_and(|end| end <= now()) {
+            return Err(Error::Unauthenticated("the key has expired"));
+        }
+        let slug = tenant.slug().to_owned();
+        self.note_use(tenant, KeyUse { key: id, time: now() }, last_used_at);
         Ok(Caller { name, role, tenant: Some(slug), key_id: Some(id) })
+    }
+
+    /// In the background, so that a read never waits for the database's writer.
+    fn note_use(&self, tenant: Tenant, used: KeyUse, stored: Option<Timestamp>) {
+        if used.is_news(stored) {
+            let db = self.db.clone();
+            tokio::spawn(async move {
+                if let Err(error) = used.store(&db, &tenant).await {
+                    tracing::warn!(?error, "cannot note a key's use");
+                }
+            });
+        }
     }
 
     pub async fn create_key(&self, access: &Access<to::Administer>, new: NewKey) -> Result<IssuedKey> {
@@ -83,15 +149,38 @@ impl ControlPlane {
     }
 
     pub async fn list_keys(&self, access: &Access<to::Administer>, paging: &Paging) -> Result<Page<KeyView>> {
-        let sql =
-            "SELECT id, name, role, created_at FROM api_keys WHERE tenant_id = $1 AND id > $2 ORDER BY id LIMIT $3";
+        let sql = "SELECT * FROM api_keys WHERE tenant_id = $1 AND id > $2 ORDER BY id LIMIT $3";
         let keys = query!(sql, access.tenant, paging.after()?, paging.rows()?).fetch_all(&self.db).await?;
         paging.page(keys, |key: &KeyView| key.id)
     }
 
     pub async fn get_key(&self, access: &Access<to::Administer>, id: Id) -> Result<KeyView> {
-        let sql = "SELECT id, name, role, created_at FROM api_keys WHERE tenant_id = $1 AND id = $2";
+        let sql = "SELECT * FROM api_keys WHERE tenant_id = $1 AND id = $2";
         query!(sql, access.tenant, Text(id)).fetch_optional(&self.db).await?.ok_or(Error::NotFound("key"))
+    }
+
+    /// Makes a key of the same name and role, and lets the old one expire after the overlap.
+    pub async fn rotate_key(&self, access: &Access<to::Administer>, id: Id, terms: KeyRotation) -> Result<IssuedKey> {
+        let overlap = terms.overlap_seconds.unwrap_or(DEFAULT_OVERLAP_SECONDS);
+        if overlap > MAX_OVERLAP_SECONDS {
+            return Err(Error::invalid(format!("overlap_seconds can be at most {MAX_OVERLAP_SECONDS} (30 days)")));
+        }
+        let mut change = self.begin_change(access).await?;
+        let sql = "SELECT * FROM api_keys WHERE tenant_id = $1 AND id = $2 FOR UPDATE";
+        let found = query!(sql, access.tenant, Text(id)).fetch_optional(&mut change.tx).await?;
+        let old: KeyView = found.ok_or(Error::NotFound("key"))?;
+        if let Some(successor) = old.replaced_by {
+            return Err(Error::Conflict(format!("this key was rotated already; its successor is {successor}")));
+        }
+        let lifetime = old.expires_at.map(|end| end.as_millisecond() - old.created_at.as_millisecond());
+        let expires_at = terms.expires_at.or(lifetime.map(from_now));
+        let new = issue_key(&mut change, NewKey { name: Name::new(&old.name)?, role: old.role, expires_at }).await?;
+        let end = from_now(i64::from(overlap) * 1000).min(old.expires_at.unwrap_or(Timestamp::MAX));
+        let sql = "UPDATE api_keys SET expires_at = $3, replaced_by = $4 WHERE tenant_id = $1 AND id = $2";
+        query!(sql, access.tenant, Text(id), end, Text(new.view.id)).execute(&mut change.tx).await?;
+        let detail = json!({ "name": old.name, "role": old.role, "expires_at": end, "replaced_by": new.view.id });
+        change.audit("key.rotate", &id.to_string(), detail).await?;
+        change.commit().await.map(|()| new)
     }
 
     pub async fn revoke_key(&self, access: &Access<to::Administer>, id: Id) -> Result<()> {
@@ -99,7 +188,7 @@ impl ControlPlane {
         let sql = "INSERT INTO revoked_keys (hash, tenant_id, id, name)
             SELECT hash, tenant_id, id, name FROM api_keys WHERE tenant_id = $1 AND id = $2";
         query!(sql, access.tenant, Text(id)).execute(&mut change.tx).await?;
-        let sql = "DELETE FROM api_keys WHERE tenant_id = $1 AND id = $2 RETURNING id, name, role, created_at";
+        let sql = "DELETE FROM api_keys WHERE tenant_id = $1 AND id = $2 RETURNING *";
         let revoked = query!(sql, access.tenant, Text(id)).fetch_optional(&mut change.tx).await?;
         let KeyView { name, role, .. } = revoked.ok_or(Error::NotFound("key"))?;
         change.audit("key.revoke", &id.to_string(), json!({ "name": name, "role": role })).await?;
@@ -108,8 +197,11 @@ impl ControlPlane {
 
     /// The only keys that a gateway accepts.
     pub(crate) async fn agent_keys(&self, tenant: &Tenant) -> Result<Vec<AgentKey>> {
-        let sql = "SELECT id, name, hash FROM api_keys WHERE tenant_id = $1 AND role = $2";
+        let sql = "SELECT id, name, hash, expires_at FROM api_keys WHERE tenant_id = $1 AND role = $2";
         let rows = query!(sql, tenant, Text(Role::Agent)).fetch_all(&self.db).await?;
-        Ok(rows.into_iter().map(|(Text(id), agent, hash)| AgentKey { id, agent, hash: Hex(hash) }).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(Text(id), agent, hash, expires_at)| AgentKey { id, agent, hash: Hex(hash), expires_at })
+            .collect())
     }
 }

@@ -26,5 +26,6 @@ mod checkpoints;
 mod failed_auth;
 mod feed;
 pub(crate) mod followers;
+pub(crate) mod host;
 pub(crate) mod installation;
 pub(crate) mod seed;

@@ -34,7 +34,9 @@ impl ControlPlane {
                 let models = Some(vec!["echo".into()]);
                 let echo = ProviderSettings { kind: ProviderKind::Echo, base_url: None, api_key: None, models };
                 self.save_provider(&mut change, &Name::new("echo")?, echo).await?;
-                let issued = issue_key(&mut change, NewKey { name: Name::new(AGENT)?, role: Role::Agent }).await?;
+                let issued =
+                    issue_key(&mut change, NewKey { name: Name::new(AGENT)?, role: Role::Agent, expires_at: None })
+                        .await?;
                 (change, Some(issued.key.into()))
             }
         };

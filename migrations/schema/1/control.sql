@@ -1,7 +1,7 @@
 -- One row: what belongs to the whole installation.
 CREATE TABLE installation (
     id BIGINT PRIMARY KEY CHECK (id = 1),
-    -- The installation's own keys, sealed with the master key.
+    -- The installation's own keys, the root key among them. Nothing else is sealed with the master key.
     keys BYTEA NOT NULL,
     -- SHA-256 of the operator token that Cordon made, if it made one.
     operator_hash BYTEA
@@ -18,7 +18,7 @@ CREATE TABLE gateways (
     name TEXT NOT NULL,
     embedded BOOLEAN NOT NULL,
     bearer_hash BYTEA NOT NULL UNIQUE,
-    -- Sealed with the master key.
+    -- Sealed with the root key.
     bundle_key BYTEA NOT NULL,
     created_at BIGINT NOT NULL,
     revoked_at BIGINT,
@@ -36,7 +36,11 @@ CREATE TABLE api_keys (
     role TEXT NOT NULL,
     -- SHA-256 of the key.
     hash BYTEA NOT NULL UNIQUE,
-    created_at BIGINT NOT NULL
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    last_used_at BIGINT,
+    -- The key that a rotation made.
+    replaced_by TEXT
 );
 
 CREATE INDEX api_keys_by_tenant ON api_keys (tenant_id, id);

@@ -24,6 +24,7 @@ struct Tenure {
     start: AdminAction,
     from: Timestamp,
     until: Option<Timestamp>,
+    expires: Option<Timestamp>,
     ended_by: Option<String>,
 }
 
@@ -31,6 +32,10 @@ impl Tenure {
     fn detail(&self, name: &str) -> Option<&str> {
         self.start.details[name].as_str()
     }
+}
+
+fn expiry(action: &AdminAction) -> Option<Timestamp> {
+    action.details["expires_at"].as_str()?.parse().ok()
 }
 
 /// By the name of a policy, or the id of a key.
@@ -50,7 +55,7 @@ impl Timeline {
 
     fn start(&mut self, time: Timestamp, action: &AdminAction, in_period: bool) {
         self.end(time, action, in_period);
-        let tenure = Tenure { start: action.clone(), from: time, until: None, ended_by: None };
+        let tenure = Tenure { start: action.clone(), from: time, until: None, expires: expiry(action), ended_by: None };
         self.0.entry(action.target.clone()).or_default().push(tenure);
     }
 }
@@ -67,6 +72,10 @@ impl Tenures {
             "policy.put" | "policy.rollback" => self.policies.start(time, action, in_period),
             "policy.delete" => self.policies.end(time, action, in_period),
             "key.create" => self.keys.start(time, action, in_period),
+            "key.rotate" => {
+                let tenures = self.keys.0.get_mut(&action.target).into_iter().flatten();
+                tenures.for_each(|key| key.expires = expiry(action));
+            }
             "key.revoke" => self.keys.end(time, action, in_period),
             _ => {}
         }
@@ -74,7 +83,7 @@ impl Tenures {
 
     pub fn policies(&self, traffic: &Traffic, files: &mut Files) -> io::Result<Preview> {
         let rows = self.policies.0.values().flatten().map(|tenure| {
-            let Tenure { start, from, until, ended_by } = tenure;
+            let Tenure { start, from, until, ended_by, .. } = tenure;
             let (name, version) = (start.target.as_str(), start.details["version"].as_u64());
             let calls = || traffic.policies.get(name)?.get(&u32::try_from(version?).ok()?).copied();
             let (mode, calls) = (tenure.detail("mode"), calls().unwrap_or(0));
@@ -89,7 +98,8 @@ impl Tenures {
         keys.sort_by_key(|key| (key.detail("role") == Some("agent"), key.detail("role"), key.detail("name")));
         let rows = keys.into_iter().map(|key| {
             let (name, role, granted_by) = (key.detail("name"), key.detail("role"), key.start.actor.as_str());
-            cells![name, role, key.from, key.until, granted_by, key.ended_by.as_deref(), key.start.target.as_str()]
+            let until = key.until.into_iter().chain(key.expires).min();
+            cells![name, role, key.from, until, granted_by, key.ended_by.as_deref(), key.start.target.as_str()]
         });
         ROLES.fill(rows, files)
     }
