@@ -109,7 +109,7 @@ impl Recorder {
     }
 }
 
-impl crate::AdminAction {
+impl AdminAction {
     /// Needs no [`Recorder`](crate::Recorder), whose index a running server holds.
     pub async fn append_to(self, tx: &mut Tx, tenant: Tenant) -> Result<(), RecorderError> {
         append_all(tx, tenant, vec![self.into()]).await
