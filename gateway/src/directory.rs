@@ -42,7 +42,10 @@ impl Agent {
         self.time_left() != Some(Duration::ZERO)
     }
 
-    pub fn check_active(&self) -> Result<(), Refusal> {
+    fn check_active(&self) -> Result<(), Refusal> {
+        if self.tenant.suspended {
+            return Err(Code::AgentSuspended.because("This agent's tenant is suspended."));
+        }
         if self.suspended { Err(Code::AgentSuspended.because("This agent is suspended.")) } else { Ok(()) }
     }
 }
@@ -50,6 +53,7 @@ impl Agent {
 pub struct Tenant {
     pub slug: String,
     pub sealing_key: Key,
+    suspended: bool,
     pub providers: Vec<Upstream>,
     tool_servers: Vec<Server>,
     pub(crate) fingerprints: Arc<Fingerprints>,
@@ -121,6 +125,7 @@ impl CompiledTenant {
             providers: providers.map_err(|e| UpdateError::BaseUrl(slug.clone(), e))?,
             slug,
             sealing_key: config.sealing_key,
+            suspended: config.suspended,
             fingerprints: fingerprints.clone(),
             erasures: config.erasures,
         });
@@ -131,7 +136,7 @@ impl CompiledTenant {
                 key_hash: key.hash,
                 key_id: key.id,
                 expires_at: key.expires_at,
-                suspended: config.suspended || suspended.contains(&key.agent),
+                suspended: suspended.contains(&key.agent),
                 tenant: tenant.clone(),
                 caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, fingerprints.clone())),
             };

@@ -4,6 +4,7 @@ use cordon_protocol::{Timestamp, now};
 use serde_json::{Value, json};
 
 use crate::approvals::{gate_refunds, refund};
+use crate::harness::tool_server::{Era, ToolServer};
 use crate::harness::wire::{Way, user};
 use crate::harness::{Client, Cordon, Gate, OPERATOR_TOKEN, Plane, Stage, eventually};
 use crate::streams::stalling;
@@ -81,6 +82,39 @@ async fn shutting_an_agent_out_ends_its_held_call() {
         let (answer, code) = tokio::join!(stage.call(way, &prompt, &proposed), admin);
         assert!(answer.text.contains(code) && !answer.text.contains("amount"), "{how:?}, {way}: {}", answer.text);
     }
+}
+
+#[tokio::test]
+async fn shutting_an_agent_out_ends_its_held_tool_call() {
+    for how in ShutOut::ALL {
+        let stage = Stage::shared().await;
+        let server = ToolServer::start(&stage.tenant, Era::Stateless).await;
+        gate_refunds(&stage, "1m").await;
+        let admin = async {
+            stage.tenant.pending_approvals(1).await;
+            how.apply(&stage.tenant.admin).await
+        };
+        let call = Era::Stateless.call(&stage.tenant.agent, "refund", json!({ "amount": 900 }));
+        let (answer, code) = tokio::join!(call, admin);
+        assert_eq!(answer.header("x-cordon-error"), code, "{how:?}: {}", answer.text);
+        assert!(server.calls().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_call_whose_key_is_revoked_during_its_upload_is_refused() {
+    let stage = Stage::shared().await;
+    let admin = stage.tenant.admin.clone();
+    admin.put("/providers/a-echo", json!({ "kind": "echo", "models": ["echo"] })).await.ok();
+    let body = async_stream::stream! {
+        yield Ok::<_, std::io::Error>(r#"{"model":"echo","#);
+        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        ShutOut::Revoke.apply(&admin).await;
+        yield Ok(r#""messages":[{"role":"user","content":"Hello"}]}"#);
+    };
+    let answer = stage.tenant.agent.post_raw("/v1/chat/completions", reqwest::Body::wrap_stream(body)).await;
+    assert_eq!(answer.status, 401, "{}", answer.text);
+    assert_eq!(stage.tenant.trace_of(&answer).await["agent"], "bot");
 }
 
 #[tokio::test]

@@ -44,7 +44,7 @@ impl Call {
 
     async fn exchange(&mut self) -> Result<ServerAnswer, Refusal> {
         let clearance = self.decide().await;
-        self.agent.check_active()?;
+        self.shared.directory.refresh(&self.agent)?;
         let clearance = clearance?;
         self.recording.open()?;
         let permit = match clearance {

@@ -85,7 +85,8 @@ async fn admit(
     recording: &mut Recording,
 ) -> Result<Admitted, Refusal> {
     let body = body::read_request(&parts.headers, body).await?;
-    agent.check_active()?;
+    // The agent may have been shut out while its body arrived.
+    shared.directory.refresh(agent)?;
     let (caller, conversation) = (agent.caller.clone(), conversation(&parts.headers)?);
     let request = cordon_pipeline::Request { caller, format: route.format, conversation, body };
     let admitted = decide(shared, agent, &request, recording).await?;

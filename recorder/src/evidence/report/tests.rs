@@ -88,6 +88,15 @@ fn what_stood_before_the_period_counts_only_if_it_reached_into_it() {
 }
 
 #[test]
+fn a_role_ends_when_its_key_expires() {
+    let key =
+        |action, id, end| admin(0, "ada", action, id, json!({ "name": id, "role": "admin", "expires_at": at(end) }));
+    let files = files(&[], &[key("key.create", "k1", 60), key("key.create", "k2", 60), key("key.rotate", "k2", 30)]);
+    let ends: Vec<_> = rows(&files["roles.csv"]).iter().map(|row| row.split(',').nth(3).unwrap()).collect();
+    assert_eq!(ends, ["2027-01-01 00:01:00", "2027-01-01 00:00:30"]);
+}
+
+#[test]
 fn calls_are_counted_by_agent_day_and_kind() {
     let calls =
         [call(0, "a", "denied", "API_KEY"), call(1, "b", "redacted", "EMAIL"), call(DAY, "b", "error", "EMAIL")];
