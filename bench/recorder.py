@@ -180,6 +180,19 @@ def export_and_verify(control: Control, binary: Path, folder: Path, count: int) 
     print(f"verify                 {count / (time.monotonic() - start):9,.0f} records/s in {peak:.0f} MB")
 
 
+def backtest(control: Control) -> None:
+    rules = [
+        {"id": "people", "data": ["personal"], "action": "mask"},
+        {"id": "poison", "injection": {}, "action": "quarantine"},
+        {"id": "models", "model": "*", "when": f"agent == '{AGENTS[0]}'", "action": "deny"},
+        {"id": "tools", "tool": "*", "action": "approve"},
+    ]
+    start = time.monotonic()
+    report = control.call("POST", f"{T}/backtest", json.dumps({"policy": {"rules": rules}}).encode())
+    rate = report["total"] / (time.monotonic() - start)
+    print(f"backtest               {rate:9,.0f} traces/s, {report['changed']:,} changed")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--binary", type=Path, default=Path(__file__).parent.parent / "target/release/cordon")
@@ -191,6 +204,7 @@ def main() -> None:
         shipments = write_traffic(traffic, folder)
         control = Control(binary, folder, processes)
         ingest(control, traffic, shipments)
+        backtest(control)
         export_and_verify(control, binary, folder, traffic.count)
         psql = None if args.without_postgres else start_postgres(folder, processes)
         for kind, asked in queries(traffic).items():

@@ -68,6 +68,7 @@ pub struct Shared {
     changes: watch::Sender<()>,
     followers: Followers,
     export_turns: Turns,
+    backtest_turns: Turns,
     failed_auths: parking_lot::Mutex<Limiter>,
     retention_changed: Notify,
     stopping: CancellationToken,
@@ -100,6 +101,7 @@ impl ControlPlane {
             followers: Followers::default(),
             export_turns: Turns::default(),
             retention_changed: Notify::new(),
+            backtest_turns: Turns::default(),
             stopping: CancellationToken::new(),
         })))
     }

@@ -4,6 +4,7 @@
 //! A [`Format`] only says where things lie. [`govern`] redacts and decides a request, and its [`ReplyPass`] does the
 //! same for the answer, whole or through a [`StreamPass`].
 
+pub mod backtest;
 pub mod format;
 pub mod json;
 pub mod tools;

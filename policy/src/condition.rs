@@ -43,6 +43,8 @@ pub struct Facts<'a> {
     pub args: Option<&'a serde_json::Value>,
     /// How often each kind was found.
     pub findings: &'a [(&'a str, u32)],
+    /// How many of them, at the end, only shadow rules see.
+    pub shadow_findings: usize,
     /// The conversation holds text that was flagged as injection.
     pub injected: bool,
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use crate::error::{closest, unknown};
 use crate::{PolicyError, RuleDocument, Source};
 
-const TERMS_KIND: &str = "TERM";
+pub(crate) const TERMS_KIND: &str = "TERM";
 
 /// Whether the policies at hand are all that the tenant has.
 #[derive(Clone, Copy, PartialEq, Eq)]

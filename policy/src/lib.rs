@@ -11,9 +11,11 @@ mod ignore;
 mod keywords;
 mod kinds;
 mod names;
+mod needs;
 mod rule;
 mod rulebook;
 mod set;
+mod shadow;
 
 pub use condition::Facts;
 pub use document::{ApprovalTerms, Document, InjectionTerms, RuleDocument, Source};

@@ -70,6 +70,8 @@ impl Rule {
     }
 
     pub(crate) fn holds(&self, facts: &Facts<'_>) -> Holds {
+        let unseen = if self.is_enforced() { facts.shadow_findings } else { 0 };
+        let facts = &Facts { findings: &facts.findings[..facts.findings.len().saturating_sub(unseen)], ..*facts };
         match self.when.as_ref().map_or(Some(true), |condition| condition.evaluate(facts)) {
             Some(true) => Holds::Yes,
             Some(false) => Holds::No,

@@ -157,7 +157,9 @@ impl Rulebook {
 
     pub fn data_rules(&self, facts: &Facts<'_>) -> DataRules {
         let active = self.data.iter().filter_map(|rule| match rule.subject {
-            Subject::Data(kinds) if rule.holds(facts) != Holds::No => Some((kinds, rule.clone())),
+            Subject::Data(kinds) if rule.holds(facts) != Holds::No => {
+                Some((if rule.is_enforced() { kinds - self.scanner.passive() } else { kinds }, rule.clone()))
+            }
             _ => None,
         });
         DataRules(active.collect())

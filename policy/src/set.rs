@@ -8,6 +8,7 @@ use foldhash::HashMap;
 use crate::compile::Policy;
 use crate::kinds::{Extent, Kinds};
 use crate::rule::Subject;
+use crate::shadow::passive_kinds;
 use crate::{PolicyError, Rulebook, Source};
 
 pub struct PolicySet {
@@ -32,11 +33,9 @@ impl PolicySet {
                 kinds |= named;
             }
         }
-        Ok(PolicySet {
-            policies,
-            scanner: Arc::new(Scanner::with_custom(kinds, known.custom)),
-            rulebooks: Mutex::default(),
-        })
+        let scanner = Scanner::with_custom(kinds, known.custom);
+        let passive = passive_kinds(sources, &policies, &scanner)?;
+        Ok(PolicySet { policies, scanner: Arc::new(scanner.with_passive(passive)), rulebooks: Mutex::default() })
     }
 
     /// Looks for credentials, personal values and every kind that a rule names: all that a record must not hold.

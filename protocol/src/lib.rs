@@ -5,6 +5,7 @@ pub mod bundle;
 pub mod crypto;
 pub mod failed_auth;
 pub mod link;
+pub mod shape;
 pub mod spool;
 pub mod trace;
 

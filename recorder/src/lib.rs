@@ -17,6 +17,7 @@ mod merkle;
 mod ocsf;
 mod open_calls;
 mod query;
+mod replay;
 mod retention;
 mod search;
 mod sought;

@@ -22,6 +22,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Whether every kind that matched here is one of these.
+    pub fn lies_within(&self, kinds: KindSet) -> bool {
+        (self.kinds - kinds).is_empty()
+    }
+
     /// The value as it was detected, given the text that was scanned.
     pub fn value<'a>(&'a self, text: &'a str) -> &'a str {
         self.decoded.as_deref().unwrap_or(&text[self.span.clone()])

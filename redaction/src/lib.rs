@@ -8,6 +8,7 @@ mod encoded;
 mod finding;
 pub mod injection;
 mod kind;
+mod passive;
 mod placeholder;
 mod recur;
 mod rewrite;

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::detect::{self, Match, Text, Verdicts};
+use crate::passive::merge;
 use crate::view::View;
 use crate::{CustomKinds, Finding, Kind, KindSet, Scan, encoded};
 
@@ -20,19 +21,29 @@ pub struct Context<'a> {
 #[derive(Clone, Debug)]
 pub struct Scanner {
     kinds: KindSet,
+    passive: KindSet,
     custom: Option<Arc<CustomKinds>>,
 }
 
 impl Scanner {
     /// Credentials are always included.
     pub fn new(kinds: KindSet) -> Scanner {
-        Scanner { kinds: kinds | KindSet::CREDENTIALS, custom: None }
+        Scanner { kinds: kinds | KindSet::CREDENTIALS, passive: KindSet::EMPTY, custom: None }
     }
 
     /// Also looks for all of a tenant's own kinds.
     pub fn with_custom(kinds: KindSet, custom: CustomKinds) -> Scanner {
         let own: KindSet = custom.iter().map(|(kind, _)| kind).collect();
         Scanner { custom: (!own.is_empty()).then(|| Arc::new(custom)), ..Scanner::new(kinds | own) }
+    }
+
+    /// Matches of these kinds are reported, and leave the findings of all other kinds as they would be without them.
+    pub fn with_passive(self, passive: KindSet) -> Scanner {
+        Scanner { passive, ..self }
+    }
+
+    pub fn passive(&self) -> KindSet {
+        self.passive
     }
 
     pub fn kinds(&self) -> KindSet {
@@ -63,7 +74,7 @@ impl Scanner {
         let view = View::new(text, from, &mut scan.hidden);
         self.read(view.text(), from, context, &mut Pass::<false>::new(&mut scan.findings));
         if !scan.findings.is_empty() {
-            resolve(&view, &mut scan.findings);
+            resolve(&view, self.passive, &mut scan.findings);
         }
     }
 
@@ -71,7 +82,7 @@ impl Scanner {
     pub(crate) fn scan_decoded(&self, text: &str, context: Context<'_>, scan: &mut Scan) {
         let view = View::new(text, 0, &mut scan.hidden);
         self.read_plain(view.text(), 0, context, &mut Pass::<false>::new(&mut scan.findings));
-        resolve(&view, &mut scan.findings);
+        resolve(&view, self.passive, &mut scan.findings);
     }
 
     /// Reads a view from `from` on, both as it stands and decoded.
@@ -139,15 +150,15 @@ impl<const OPEN: bool> Verdicts for Pass<'_, OPEN> {
 }
 
 /// Turns matches on the view into findings on the original.
-pub(crate) fn resolve(view: &View<'_>, findings: &mut Vec<Finding>) {
-    merge_overlaps(findings);
+pub(crate) fn resolve(view: &View<'_>, passive: KindSet, findings: &mut Vec<Finding>) {
+    merge(passive, findings);
     if !view.is_original() {
         for finding in findings.iter_mut() {
             finding.decoded = finding.decoded.take().or_else(|| view.decoded(&finding.span));
             finding.span = view.original_span(&finding.span);
         }
         // Two values can share one original character, such as a ligature.
-        merge_overlaps(findings);
+        merge(passive, findings);
     }
 }
 

@@ -28,5 +28,6 @@ mod story;
 mod streams;
 mod tls;
 mod traces_cli;
+mod trials;
 mod usage;
 mod vaults;

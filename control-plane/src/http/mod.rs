@@ -23,6 +23,7 @@ mod siem;
 mod tenants;
 mod tool_servers;
 mod traces;
+mod trials;
 mod usage;
 mod webhooks;
 
@@ -63,6 +64,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         usage::routes(),
         siem::routes(),
         traces::routes(),
+        trials::routes(),
         audit::routes(),
         evidence::routes(),
     ];

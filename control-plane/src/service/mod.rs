@@ -16,6 +16,7 @@ pub mod siem;
 pub mod tenants;
 pub mod tool_servers;
 pub mod traces;
+pub mod trials;
 pub mod usage;
 pub mod webhooks;
 

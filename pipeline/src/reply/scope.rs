@@ -20,20 +20,25 @@ pub(crate) struct Scope {
     pub reader: Reader,
     pub(super) trust: Trust,
     counts: Vec<(String, u32)>,
+    /// Of the kinds that only shadow policies look for.
+    shadow_counts: Vec<(String, u32)>,
 }
 
 impl Scope {
     pub fn new(caller: Arc<Caller>, model: &str, vault: Vault) -> Scope {
-        let (data_rules, reader, trust, counts) = Default::default();
-        Scope { caller, model: model.into(), vault, data_rules, reader, trust, counts }
+        let (data_rules, reader, trust, counts, shadow_counts) = Default::default();
+        Scope { caller, model: model.into(), vault, data_rules, reader, trust, counts, shadow_counts }
     }
 
     /// Takes in the kind of each value in the request, on which conditions can depend.
     pub fn learn(&mut self, kinds: impl Iterator<Item = Kind>) {
-        for name in kinds.map(|kind| self.caller.scanner().name(kind)) {
-            match self.counts.iter_mut().find(|(known, _)| known == name) {
+        let scanner = self.caller.scanner();
+        for kind in kinds {
+            let name = scanner.name(kind);
+            let counts = if scanner.passive().contains(kind) { &mut self.shadow_counts } else { &mut self.counts };
+            match counts.iter_mut().find(|(known, _)| known == name) {
                 Some((_, count)) => *count += 1,
-                None => self.counts.push((name.into(), 1)),
+                None => counts.push((name.into(), 1)),
             }
         }
     }
@@ -44,7 +49,7 @@ impl Scope {
     }
 
     pub fn counts(&self) -> Vec<(&str, u32)> {
-        self.counts.iter().map(|(kind, count)| (kind.as_str(), *count)).collect()
+        self.counts.iter().chain(&self.shadow_counts).map(|(kind, count)| (kind.as_str(), *count)).collect()
     }
 
     pub fn facts<'a>(&'a self, findings: &'a [(&'a str, u32)]) -> Facts<'a> {
@@ -52,6 +57,7 @@ impl Scope {
             agent: &self.caller.agent,
             model: &self.model,
             findings,
+            shadow_findings: self.shadow_counts.len(),
             injected: self.vault.is_injected(),
             ..Facts::default()
         }

@@ -27,7 +27,7 @@ use crate::{Caller, Code, Gate, Refusal, ReplyPass};
 
 const MAX_DECLARED_TOOLS: usize = 256;
 /// A server that the provider would call on the agent's behalf is out of Cordon's sight, so it needs a grant.
-const HOSTED_MCP: &str = "hosted.mcp";
+pub(crate) const HOSTED_MCP: &str = "hosted.mcp";
 
 #[derive(Clone)]
 pub struct Request {

@@ -56,8 +56,11 @@ pub(crate) fn sightings(
         }
     });
 
+    let is_passive = |finding: &Finding| finding.lies_within(scanner.passive());
     let found = marks.iter().filter_map(|mark| match &mark.what.seen {
-        Seen::Value { finding, spelling } if finding.by_context => Some((finding.kind, spelling.as_str())),
+        Seen::Value { finding, spelling } if finding.by_context && !is_passive(finding) => {
+            Some((finding.kind, spelling.as_str()))
+        }
         _ => None,
     });
     let remembered = vault.entries().filter(|(_, entry)| entry.sighting.by_context);
@@ -75,7 +78,8 @@ pub(crate) fn sightings(
     // The sort is stable, so a detector's finding stays ahead of the recurrence that repeats it.
     marks.sort_by_key(|mark| (mark.what.text, mark.span.start));
     marks.dedup_by(|next, kept| {
-        let are_values = matches!((&next.what.seen, &kept.what.seen), (Seen::Value { .. }, Seen::Value { .. }));
+        let are_values = matches!((&next.what.seen, &kept.what.seen),
+            (Seen::Value { .. }, Seen::Value { finding, .. }) if !is_passive(finding));
         are_values && next.what.text == kept.what.text && next.span.end <= kept.span.end
     });
     Ok(marks)

@@ -9,7 +9,8 @@ use crate::{rulebook, rules};
 fn outcome(condition: &str, args: Option<&Value>) -> Option<bool> {
     let rule = |action| format!("tool: pay, action: {action}, when: {}", json!(condition));
     let book = rulebook(&[&rules(&[&rule("deny"), &rule("allow")])]);
-    let facts = Facts { agent: "bot", model: "gpt-5", tool: "pay", args, findings: &[("EMAIL", 2)], injected: false };
+    let facts =
+        Facts { agent: "bot", model: "gpt-5", tool: "pay", args, findings: &[("EMAIL", 2)], ..Facts::default() };
     let decided = book.decide_tool(&facts, Boundary::Execution);
     let denied = decided.verdict.action() == Action::Deny;
     assert!(denied || !decided.granted, "{condition} grants without holding");

@@ -5,7 +5,8 @@ mod cut;
 use std::ops::Range;
 
 use crate::detect::{self, LOOK_BEHIND, Text};
-use crate::scanner::{Pass, merge_overlaps, resolve};
+use crate::passive::merge;
+use crate::scanner::{Pass, resolve};
 use crate::view::{View, unfinished_flag};
 use crate::{Context, Finding, Kind, KindSet, Scan, Scanner};
 
@@ -59,7 +60,7 @@ impl HoldBack {
         self.drop_overlong(context);
         scanner.scan_from(&self.buffer, self.settled.end, context, &mut self.scan);
         self.settled.end = self.buffer.len();
-        self.guard_overlong_url();
+        self.guard_overlong_url(scanner);
         self.finished = true;
         self.hand_over()
     }
@@ -109,7 +110,7 @@ impl HoldBack {
         scanner.read(view.text(), from, context, &mut pass);
         let open = view.original_start(cut::word_start(view.text(), from, pass.undecided.min(view.text().len())));
         self.extents = pass.extents;
-        resolve(&view, &mut self.scan.findings);
+        resolve(&view, scanner.passive(), &mut self.scan.findings);
         self.extents.iter_mut().for_each(|extent| *extent = view.original_span(extent));
         self.extents.sort_unstable_by_key(|extent| extent.end);
 
@@ -127,7 +128,7 @@ impl HoldBack {
             run.end = run.end.min(end);
             run.start < end
         });
-        self.guard_overlong_url();
+        self.guard_overlong_url(scanner);
         self.in_overlong_url |= splits_url && cut::url_around(&self.buffer, from, end).is_some();
     }
 
@@ -172,7 +173,7 @@ impl HoldBack {
     }
 
     /// Whoever restores a later piece of a URL cannot see that it is one.
-    fn guard_overlong_url(&mut self) {
+    fn guard_overlong_url(&mut self, scanner: &Scanner) {
         if !self.in_overlong_url {
             return;
         }
@@ -183,7 +184,7 @@ impl HoldBack {
             let len = cut::placeholder_len(&url[at..]).filter(|len| at + len <= url.len())?;
             Some(suspect(from + at..from + at + len))
         }));
-        merge_overlaps(&mut self.scan.findings);
+        merge(scanner.passive(), &mut self.scan.findings);
         self.in_overlong_url = url_end.is_none();
     }
 

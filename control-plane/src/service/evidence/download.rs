@@ -35,11 +35,11 @@ impl Default for Turns {
 }
 
 impl Turns {
-    pub(super) async fn take(&self, tenant: &Tenant) -> Result<[OwnedSemaphorePermit; 2]> {
+    pub(crate) async fn take(&self, tenant: &Tenant) -> Result<[OwnedSemaphorePermit; 2]> {
         let own = self.by_tenant.lock().entry(tenant.id()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone();
         let both = async { Some([own.acquire_owned().await.ok()?, self.all.clone().acquire_owned().await.ok()?]) };
         let turn = tokio::time::timeout(TURN_PATIENCE, both).await.ok().flatten();
-        turn.ok_or_else(|| Error::TooMany("other exports are still running; try again when they have ended".into()))
+        turn.ok_or_else(|| Error::TooMany("others of these are still running; try again when they have ended".into()))
     }
 }
 

@@ -1,0 +1,130 @@
+//! Trying a policy before it is in force: on one request, or on the recorded traces.
+
+use cordon_migrations::{Json, query};
+use cordon_pipeline::backtest::{Backtest, Report, with_draft};
+use cordon_pipeline::{Trial, format, simulate};
+use cordon_policy::{Document, PolicySet, Source};
+use cordon_protocol::now;
+use cordon_protocol::trace::{Decision, FindingRecord, InjectionRecord, RuleHit};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::task::spawn_blocking;
+use utoipa::ToSchema;
+
+use super::policies::sources;
+use crate::period::Period;
+use crate::{Access, ControlPlane, Error, Name, Result, to};
+
+/// No saved policy can have this name.
+const UNNAMED: &str = "(draft)";
+/// Traces from before this many saves count as not searched for injection, patterns or terms.
+const HISTORY: u32 = 200;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SimulationRequest {
+    #[schema(value_type = String)]
+    pub agent: Name,
+    /// The wire format, such as `chat` or `messages`.
+    pub format: String,
+    /// The body that the agent would send.
+    #[schema(value_type = Object)]
+    pub request: Box<RawValue>,
+    /// A draft: a policy document, or its YAML as a string.
+    #[schema(value_type = Option<Value>)]
+    pub policy: Option<Box<RawValue>>,
+    /// The policy that the draft replaces. Without it, the draft joins the others.
+    #[schema(value_type = Option<String>)]
+    pub name: Option<Name>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Simulated {
+    pub decision: Decision,
+    /// What the agent is told of a refusal, or the rule that holds the request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// What goes to the provider, or for a refusal what would have.
+    #[schema(value_type = Object)]
+    pub outbound: Box<RawValue>,
+    pub findings: Vec<FindingRecord>,
+    pub rules: Vec<RuleHit>,
+    pub injections: Vec<InjectionRecord>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BacktestRequest {
+    /// A draft: a policy document, or its YAML as a string.
+    #[schema(value_type = Value)]
+    pub policy: Box<RawValue>,
+    /// The policy that the draft replaces. Without it, the draft joins the others.
+    #[schema(value_type = Option<String>)]
+    pub name: Option<Name>,
+    /// The start: an RFC 3339 time, a date in UTC, or an age such as `24h`.
+    pub from: Option<String>,
+    /// The end, in the same forms.
+    pub to: Option<String>,
+}
+
+fn draft(policy: &RawValue, name: Option<&Name>) -> Result<Source> {
+    let text = serde_json::from_str::<String>(policy.get());
+    let document = Document::parse(text.as_deref().unwrap_or(policy.get()).trim_start_matches('\u{feff}'))?;
+    Ok(Source { name: name.map_or(UNNAMED, Name::as_str).into(), version: 0, document })
+}
+
+impl ControlPlane {
+    /// Calls no provider and records nothing.
+    pub async fn simulate(&self, access: &Access<to::WritePolicies>, asked: SimulationRequest) -> Result<Simulated> {
+        let SimulationRequest { agent, format, request, policy, name } = asked;
+        let format = format::named(&format).ok_or_else(|| {
+            let names: Vec<_> = format::ALL.iter().map(|format| format.name()).collect();
+            Error::invalid(format!("format: expected one of {}", names.join(", ")))
+        })?;
+        if name.is_some() && policy.is_none() {
+            return Err(Error::invalid("name: it names the policy that a draft replaces, so it needs `policy`"));
+        }
+        let mut sources = sources(&self.db, &access.tenant).await?;
+        spawn_blocking(move || {
+            if let Some(policy) = policy {
+                sources = with_draft(sources, draft(&policy, name.as_ref())?);
+            }
+            let rulebook = PolicySet::compile(&sources)?.for_agent(agent.as_str());
+            let request = request.get().to_owned().into();
+            let trial = Trial { agent: agent.as_str().into(), format, request, then: None };
+            let run = simulate(rulebook, trial).map_err(|refusal| Error::invalid(refusal.message))?;
+            Ok(Simulated {
+                decision: run.decision,
+                message: run.message,
+                outbound: serde_json::from_slice(&run.outbound).map_err(|fault| Error::Internal(fault.into()))?,
+                findings: run.findings,
+                rules: run.rules,
+                injections: run.injections,
+            })
+        })
+        .await?
+    }
+
+    /// One runs at a time for a tenant.
+    pub async fn backtest(&self, access: &Access<to::WritePolicies>, asked: BacktestRequest) -> Result<Report> {
+        let (BacktestRequest { policy, name, from, to }, tenant) = (asked, &access.tenant);
+        let Period { from, to } = Period::parse(from.as_deref(), to.as_deref(), now())?;
+        let _turn = self.backtest_turns.take(tenant).await?;
+        let in_force = sources(&self.db, tenant).await?;
+        let sql = "SELECT name, version, document FROM policy_versions WHERE tenant_id = $1
+            ORDER BY created_at DESC LIMIT $2";
+        let history = query!(sql, tenant, HISTORY).fetch_all(&self.db).await?;
+        let history = history.into_iter().map(|(name, version, Json(document))| Source { name, version, document });
+        let history = history.collect();
+        let prepare = move || Ok::<_, Error>(Backtest::new(in_force, draft(&policy, name.as_ref())?, history)?);
+        let backtest = spawn_blocking(prepare).await??;
+        let mut report = self.recorder.replay(tenant, (from, to), backtest, Backtest::add).await?.report();
+        if access.caller.may::<to::ReadTraces>() {
+            for example in &mut report.examples {
+                let trace = self.recorder.trace(tenant, example.trace).await?;
+                example.excerpt = trace.and_then(|trace| trace.excerpt).map(|excerpt| excerpt.to_string());
+            }
+        }
+        Ok(report)
+    }
+}

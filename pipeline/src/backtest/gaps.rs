@@ -1,0 +1,92 @@
+//! What a rule needs and a trace does not hold.
+
+use cordon_policy::{Document, RuleDocument, Source};
+use cordon_protocol::shape::Shape;
+use cordon_redaction::KindSet;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Gap {
+    Arguments,
+    Reveal,
+    Ignore,
+    Pattern,
+    Injected,
+    Kinds,
+    Scores,
+    Overlap,
+}
+
+impl Gap {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Gap::Arguments => "its condition reads a tool's arguments, which are not recorded",
+            Gap::Reveal => "`reveal` depends on a tool's arguments, which are not recorded",
+            Gap::Ignore => "its policy has an `ignore` list, and values are not recorded",
+            Gap::Pattern => "its pattern or terms were not scanned for under a kind of their own",
+            Gap::Injected => "its condition reads `injected`, which an earlier call of the conversation can have set",
+            Gap::Kinds => "it names a kind that was not scanned for",
+            Gap::Overlap => "its effect depends on another rule that needs what is not recorded",
+            Gap::Scores => "it names an author whose text was not scored for injection",
+        }
+    }
+
+    /// Whether a match of the rule is in doubt too, and not just the lack of one.
+    pub fn doubts_matches(self) -> bool {
+        !matches!(self, Gap::Kinds | Gap::Scores | Gap::Reveal)
+    }
+}
+
+/// A rule as written, with the gaps that it has on every trace.
+pub(super) struct Needs {
+    rule: RuleDocument,
+    pub always: Vec<Gap>,
+    reads_injected: bool,
+}
+
+impl Needs {
+    pub fn of(rule: &RuleDocument, policy: &Document) -> Needs {
+        let is_data = rule.data.is_some() || rule.own_kind().is_some();
+        let always = [
+            (Gap::Arguments, rule.reads("args")),
+            (Gap::Reveal, rule.reveal.is_some()),
+            (Gap::Ignore, is_data && !policy.ignore.is_empty()),
+        ];
+        Needs { rule: rule.clone(), always: those_that_hold(always), reads_injected: rule.reads("injected") }
+    }
+
+    /// What could hide a match in this trace. `then` are the rules that it was recorded under.
+    pub fn blind_spots(&self, shape: &Shape<'_>, then: &[&RuleDocument], injected: bool) -> Vec<Gap> {
+        let rule = &self.rule;
+        let was_sought = |kind| {
+            let mut definitions = then.iter().filter(|old| old.own_kind() == Some(kind)).peekable();
+            definitions.peek().is_some() && definitions.all(|old| is_same_definition(old, rule))
+        };
+        let scanned = shape.scanned.iter().filter_map(|name| KindSet::parse(&name.0));
+        let scanned = scanned.fold(KindSet::EMPTY, |all, kinds| all | kinds);
+        let was_scanned = |name: &String| match KindSet::parse(name) {
+            Some(kinds) => (kinds - scanned).is_empty(),
+            None => shape.scanned.iter().any(|own| own.0.eq_ignore_ascii_case(name)),
+        };
+        let mut authors = rule.injection.iter().flat_map(|terms| &terms.from);
+        those_that_hold([
+            (Gap::Pattern, !rule.own_kind().is_none_or(was_sought)),
+            (Gap::Injected, self.reads_injected && shape.conversation && !injected),
+            (Gap::Kinds, !rule.data.iter().flatten().all(was_scanned)),
+            (Gap::Scores, !authors.all(|&author| then.iter().any(|old| old.scores(author)))),
+        ])
+    }
+}
+
+pub(super) fn is_same_definition(one: &RuleDocument, other: &RuleDocument) -> bool {
+    (&one.pattern, &one.terms, one.own_kind()) == (&other.pattern, &other.terms, other.own_kind())
+}
+
+/// The rules of those policy versions in a trace that the history holds.
+pub(super) fn rules_then<'a>(shape: &Shape<'_>, history: &'a [Source]) -> Vec<&'a RuleDocument> {
+    let find = |name: &str, version| history.iter().find(|old| old.version == version && old.name == name);
+    shape.policies.iter().filter_map(|it| find(&it.name, it.version)).flat_map(|old| &old.document.rules).collect()
+}
+
+fn those_that_hold<const N: usize>(gaps: [(Gap, bool); N]) -> Vec<Gap> {
+    gaps.into_iter().filter_map(|(gap, holds)| holds.then_some(gap)).collect()
+}
