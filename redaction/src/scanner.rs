@@ -42,6 +42,10 @@ impl Scanner {
         Scanner { passive, ..self }
     }
 
+    pub(crate) fn without_passive(&self) -> Scanner {
+        Scanner { kinds: self.kinds - self.passive, passive: KindSet::EMPTY, custom: self.custom.clone() }
+    }
+
     pub fn passive(&self) -> KindSet {
         self.passive
     }
@@ -100,7 +104,7 @@ impl Scanner {
     fn read_plain<const OPEN: bool>(&self, view: &str, from: usize, context: Context<'_>, pass: &mut Pass<'_, OPEN>) {
         detect::run(&Text::new(view, context), from, self.kinds, pass);
         if let Some(custom) = &self.custom {
-            custom.find(view, from, pass);
+            custom.find(self.kinds, view, from, pass);
         }
     }
 }

@@ -90,6 +90,17 @@ async fn shadow_rules_of_every_type_change_nothing_and_can_be_searched() {
 }
 
 #[tokio::test]
+async fn a_shadow_pattern_that_never_ends_leaves_a_long_stream_alone() {
+    let stage = Stage::shared().await;
+    let policy = "{ mode: shadow, rules: [{ id: notes, pattern: 'Note.*', kind: NOTE, action: mask }] }";
+    stage.tenant.policy("trial", policy).await;
+    let reply = says(format!("Note {}", "that this goes on ".repeat(240)));
+    for way in Way::all() {
+        assert_eq!(stage.ask(way, &user("Go on"), &reply).await, reply, "{way}");
+    }
+}
+
+#[tokio::test]
 async fn a_backtest_counts_what_would_change_and_says_what_it_cannot_know() {
     let stage = Stage::shared().await;
     let way = Way::all().next().unwrap();

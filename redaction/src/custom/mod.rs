@@ -77,15 +77,15 @@ impl CustomKinds {
         Ok(kind)
     }
 
-    pub(crate) fn find<const OPEN: bool>(&self, text: &str, from: usize, pass: &mut Pass<'_, OPEN>) {
+    pub(crate) fn find<const OPEN: bool>(&self, kinds: KindSet, text: &str, from: usize, pass: &mut Pass<'_, OPEN>) {
         let built_in = pass.findings.len();
-        self.patterns.find(text, from, pass);
+        self.patterns.find(kinds, text, from, pass);
         self.terms.find(text, from, pass);
         if pass.findings.len() > built_in {
             let (own, stand_ins) = (pass.findings.split_off(built_in), self.stand_ins(text));
             pass.findings.extend(own.into_iter().filter(|found| {
                 let before = &stand_ins[..stand_ins.partition_point(|span| span.start <= found.span.start)];
-                before.last().is_none_or(|span| span.end < found.span.end)
+                kinds.contains(found.kind) && before.last().is_none_or(|span| span.end < found.span.end)
             }));
         }
     }

@@ -11,8 +11,8 @@ use regex_automata::util::start;
 
 use super::compile::Dfa;
 use super::{CustomError, report};
-use crate::Kind;
 use crate::scanner::Pass;
+use crate::{Kind, KindSet};
 
 const MAX_TOTAL_BYTES: usize = 16 << 20;
 /// One of each sort of byte that an assertion tells apart.
@@ -54,7 +54,7 @@ impl Patterns {
         Ok(())
     }
 
-    pub fn find<const OPEN: bool>(&self, text: &str, mut at: usize, pass: &mut Pass<'_, OPEN>) {
+    pub fn find<const OPEN: bool>(&self, kinds: KindSet, text: &str, mut at: usize, pass: &mut Pass<'_, OPEN>) {
         if self.automata.is_empty() {
             return;
         }
@@ -69,7 +69,8 @@ impl Patterns {
             while patterns != 0 {
                 let pattern = patterns.trailing_zeros() as usize;
                 patterns &= patterns - 1;
-                let state = start_state(&self.automata[pattern].1, bytes[..at].last().copied());
+                let (kind, dfa) = &self.automata[pattern];
+                let state = start_state(dfa, bytes[..at].last().copied()).filter(|_| kinds.contains(*kind));
                 attempts.extend(state.map(|state| Attempt { pattern, state, start: at, end: at }));
             }
             self.advance(&mut attempts, at, Some(byte), &mut seen, pass);

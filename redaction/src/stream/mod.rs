@@ -117,6 +117,11 @@ impl HoldBack {
         let outside_values = self.back_off(open, false);
         let outside_urls = self.back_off(outside_values, true);
         let splits_url = self.is_too_long(outside_urls);
+        // A candidate that is only watched must not get the text replaced.
+        if splits_url && !scanner.passive().is_empty() {
+            self.scan.clear();
+            return self.settle(&scanner.without_passive(), context);
+        }
         self.settled.end = match splits_url {
             false => outside_urls,
             true if self.is_too_long(outside_values) => self.close_overlong(outside_values),
