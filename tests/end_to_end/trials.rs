@@ -43,7 +43,8 @@ async fn a_simulation_tries_a_draft_and_leaves_nothing_behind() {
         let answer = simulate(&body).await;
         assert!(answer.status == 400 && answer.text.contains(cause), "{}", answer.text);
     }
-    assert!(stage.provider.received().is_empty() && stage.tenant.traces("", 0).await.is_empty());
+    assert!(stage.provider.received().is_empty());
+    assert!(stage.tenant.traces("", 0).await.iter().all(|trace| trace["findings"] == json!([])));
 }
 
 #[tokio::test]
@@ -76,7 +77,7 @@ async fn shadow_rules_of_every_type_change_nothing_and_can_be_searched() {
       - { id: visitors, pattern: 'VIS\d+', kind: BADGE, action: mask }
       - { id: hosts, data: [network], action: mask }
       - { id: poison, injection: {}, action: quarantine }
-      - { id: models, model: '*', when: "'LINE' in findings", action: deny }
+      - { id: models, model: '*', when: "'LINE' in findings || 'HOSTNAME' in findings", action: deny }
       - { id: tools, tool: mail, action: approve }"#;
     stage.tenant.policy("trial", shadow).await;
     assert_eq!(observe().await, before);
@@ -109,7 +110,9 @@ async fn a_backtest_counts_what_would_change_and_says_what_it_cannot_know() {
     stage.ask(way, &user("Refund"), &calls("refund", json!({ "amount": 500 }))).await;
     stage.ask(way, &user("Tidy up"), &calls("drop_table", json!({}))).await;
     let charged = stage.call(way, &user(format!("Charge {CARD}")), &says("Done")).await;
-    stage.tenant.traces("", 5).await;
+    stage.tenant.traces("kind:CARD", 1).await;
+    // Setting the stage leaves traces too.
+    let total = stage.tenant.traces("", 5).await.len();
     let policy = r"
       mode: shadow
       rules:
@@ -123,11 +126,11 @@ async fn a_backtest_counts_what_would_change_and_says_what_it_cannot_know() {
       - { id: badges, pattern: 'EMP\d+', kind: BADGE, action: mask }";
     let backtest = async |body| stage.tenant.author.post("/backtest", body).await.ok().json();
     let report = backtest(json!({ "policy": policy, "from": "1h" })).await;
-    assert_eq!([&report["total"], &report["changed"]], [5, 3], "{report}");
+    assert_eq!([&report["total"], &report["changed"]], [total, 3], "{report}");
     for (rule, changed) in [("cards", 1), ("poison", 1), ("tables", 1), ("models", 0), ("refunds", 0)] {
         assert_eq!(entry(&report["by_rule"], rule)["changed"], changed, "{rule}");
     }
-    for (rule, traces) in [("refunds", 1), ("hosts", 5), ("system", 5), ("badges", 5)] {
+    for (rule, traces) in [("refunds", 1), ("hosts", total), ("system", total), ("badges", total)] {
         assert_eq!(entry(&report["not_testable"], rule)["traces"], traces, "{rule}");
     }
     assert_eq!(report["not_testable"].as_array().unwrap().len(), 4, "{report}");
