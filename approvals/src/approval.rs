@@ -105,7 +105,8 @@ impl Approval {
     }
 
     pub(crate) fn admit(&self, person: &str) -> Result<()> {
-        if same_person(person, &self.agent) {
+        // A person from an OIDC issuer is called `issuer/name`, and their agent just `name`.
+        if same_person(person.split_once('/').map_or(person, |(_, name)| name), &self.agent) {
             return Err(ApprovalError::OwnCall);
         }
         let named = self.requirements.iter().any(|requirement| names(requirement, person));

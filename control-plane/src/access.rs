@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 
 use crate::{ControlPlane, Error, Result, Slug};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Admin,
@@ -43,15 +43,17 @@ impl FromStr for Role {
 #[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct Caller {
     pub(crate) name: String,
-    pub(crate) role: Role,
+    /// A key has one. A token has every role that its claims map to.
+    pub(crate) roles: Vec<Role>,
     /// Null for the operator, who is an admin of every tenant.
     pub(crate) tenant: Option<String>,
+    /// For a token, the id of its issuer.
     pub(crate) key_id: Option<Id>,
 }
 
 impl Caller {
     pub(crate) fn operator() -> Caller {
-        Caller { name: "operator".into(), role: Role::Admin, tenant: None, key_id: None }
+        Caller { name: "operator".into(), roles: vec![Role::Admin], tenant: None, key_id: None }
     }
 
     pub fn name(&self) -> &str {
@@ -64,7 +66,7 @@ impl Caller {
     }
 
     pub fn may<P: Permission>(&self) -> bool {
-        P::ROLES.contains(&self.role)
+        self.roles.iter().any(|role| P::ROLES.contains(role))
     }
 
     pub fn as_operator(&self) -> Result<Operator> {
@@ -125,8 +127,9 @@ impl ControlPlane {
             return Err(Error::Forbidden("the operator has suspended this tenant".into()));
         }
         if !caller.may::<P>() {
-            let needed = P::ROLES.iter().map(Role::to_string).collect::<Vec<_>>().join(" or ");
-            return Err(Error::Forbidden(format!("this needs the role {needed}, and the caller is {}", caller.role)));
+            let list = |roles: &[Role], word| roles.iter().map(Role::to_string).collect::<Vec<_>>().join(word);
+            let (needed, held) = (list(P::ROLES, " or "), list(&caller.roles, " and "));
+            return Err(Error::Forbidden(format!("this needs the role {needed}, and the caller is {held}")));
         }
         Ok(Access { caller: caller.clone(), tenant, permission: PhantomData })
     }

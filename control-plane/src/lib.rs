@@ -21,6 +21,7 @@ use cordon_approvals::Approvals;
 use cordon_approvals::webhooks::Webhooks;
 use cordon_egress::Egress;
 use cordon_migrations::{Db, query};
+use cordon_oidc::Verifier;
 use cordon_protocol::crypto::Key;
 use cordon_protocol::failed_auth::{Limiter, Surface};
 use cordon_protocol::link::GatewayToken;
@@ -64,6 +65,7 @@ pub struct Shared {
     approvals: Approvals,
     installation: Installation,
     egress: Egress,
+    verifier: Verifier,
     /// Wakes the held bundle polls.
     changes: watch::Sender<()>,
     followers: Followers,
@@ -95,6 +97,7 @@ impl ControlPlane {
             db,
             recorder,
             installation,
+            verifier: Verifier::new(config.egress.clone()),
             egress: config.egress,
             changes: watch::Sender::new(()),
             failed_auths: Limiter::new(Surface::Api).into(),
@@ -131,6 +134,7 @@ impl ControlPlane {
             self.summarise_failed_auths(stop.clone()),
             stop.run_until_cancelled(self.keep_logs_signed()),
             self.keep_retention(stop.clone()),
+            stop.run_until_cancelled(self.keep_issuer_keys_fresh()),
             self.recorder.clone().run(stop.clone()),
             self.approvals.run(stop.clone())
         );

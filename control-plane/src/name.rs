@@ -7,7 +7,6 @@ use utoipa::ToSchema;
 
 use crate::Error;
 
-const MAX_NAME_CHARS: usize = 128;
 const MAX_SLUG_CHARS: usize = 63;
 
 /// Up to 128 letters, digits, spaces and `._-@+:'()`, beginning with a letter or digit.
@@ -23,10 +22,7 @@ pub struct Slug(String);
 impl Name {
     pub fn new(text: impl Into<String>) -> Result<Name, Error> {
         let text = text.into();
-        let valid = text.chars().count() <= MAX_NAME_CHARS
-            && text.starts_with(char::is_alphanumeric)
-            && !text.ends_with(' ')
-            && text.chars().all(|c| c.is_alphanumeric() || " ._-@+:'()".contains(c));
+        let valid = cordon_protocol::is_name(&text);
         let rule = "a name is 1 to 128 letters, digits, inner spaces and ._-@+:'(), and begins with a letter or digit";
         valid.then_some(Name(text)).ok_or_else(|| Error::invalid(rule))
     }

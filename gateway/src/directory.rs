@@ -1,5 +1,7 @@
 //! Who may call, under which rules, and to which providers: the bundles, compiled.
 
+mod workloads;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +18,7 @@ use tokio::sync::watch;
 use url::Url;
 use wildmatch::WildMatch;
 
+use self::workloads::Workloads;
 use crate::link::{Link, LinkError, Outage};
 use crate::mcp::Server;
 use crate::spool::Spool;
@@ -30,6 +33,8 @@ pub struct Agent {
     key_hash: Digest,
     expires_at: Option<Timestamp>,
     suspended: bool,
+    /// Present if it came with a token rather than a key.
+    token: Option<Arc<cordon_oidc::Verified>>,
 }
 
 impl Agent {
@@ -111,6 +116,7 @@ struct CompiledTenant {
     tenant: Arc<Tenant>,
     revision: u64,
     agents: Vec<(Digest, Arc<Agent>)>,
+    workloads: Workloads,
 }
 
 impl CompiledTenant {
@@ -137,12 +143,15 @@ impl CompiledTenant {
                 key_id: key.id,
                 expires_at: key.expires_at,
                 suspended: suspended.contains(&key.agent),
+                token: None,
                 tenant: tenant.clone(),
                 caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, fingerprints.clone())),
             };
             (key.hash, Arc::new(agent))
         });
-        Ok(CompiledTenant { revision: config.revision, agents: agents.collect(), tenant })
+        let (agents, issuers) = (agents.collect(), config.issuers);
+        let workloads = Workloads { issuers, policies, suspended, cache: Default::default() };
+        Ok(CompiledTenant { revision: config.revision, agents, tenant, workloads })
     }
 }
 
@@ -187,14 +196,18 @@ impl Directory {
     }
 
     /// The same agent under the bundle that is in force now, unless it has been shut out since.
-    pub fn refresh(&self, agent: &Agent) -> Result<Arc<Agent>, Refusal> {
-        let current = self.current.load().agents.get(&agent.key_hash).filter(|agent| agent.is_valid()).cloned();
-        let current = current.ok_or_else(|| Code::Unauthorized.because("The key was revoked or has expired."))?;
+    pub fn refresh(&self, agent: &Arc<Agent>) -> Result<Arc<Agent>, Refusal> {
+        let current = match &agent.token {
+            Some(token) => self.readmit(agent, token),
+            None => self.current.load().agents.get(&agent.key_hash).filter(|agent| agent.is_valid()).cloned(),
+        };
+        let current =
+            current.ok_or_else(|| Code::Unauthorized.because("The credential was revoked or has expired."))?;
         current.check_active().map(|()| current)
     }
 
     /// Returns once the agent is suspended or its key is revoked or expires.
-    pub async fn shut_out(&self, agent: &Agent) -> Refusal {
+    pub async fn shut_out(&self, agent: &Arc<Agent>) -> Refusal {
         let mut changes = self.changes();
         loop {
             // The sender lives as long as `self`, so the wait cannot fail.
@@ -268,6 +281,7 @@ mod tests {
                 expires_at: None,
             }],
             suspended: false,
+            issuers: vec![],
             suspended_agents: vec![],
             tool_servers: vec![],
             providers: vec![],

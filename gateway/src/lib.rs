@@ -24,6 +24,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use cordon_egress::Egress;
+use cordon_oidc::Verifier;
 use cordon_protocol::link::GatewayToken;
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -61,6 +62,7 @@ pub enum OpenError {
 /// What every request uses.
 pub(crate) struct Shared {
     pub directory: Directory,
+    pub verifier: Verifier,
     pub spool: Spool,
     pub failed_auths: FailedAuths,
     pub store: Store,
@@ -91,6 +93,7 @@ impl Gateway {
             tool_sessions: mcp::Sessions::default(),
             cancellations: mcp::Cancellations::default(),
             lookout: Lookout::default(),
+            verifier: Verifier::new(config.egress.clone()),
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })
@@ -106,6 +109,7 @@ impl Gateway {
         let work = async {
             tokio::join!(
                 directory.follow(link, spool),
+                directory.keep_issuer_keys_fresh(&self.shared.verifier),
                 spool.run(link),
                 store.keep_swept(),
                 self.shared.lookout.run(link),

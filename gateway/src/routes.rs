@@ -6,6 +6,7 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{any, get, post};
+use cordon_oidc::{TENANT_HEADER, Token};
 use cordon_pipeline::format::{Chat, Messages};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
@@ -58,7 +59,7 @@ async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> R
         request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
     let format: &dyn Format = if is_anthropic { &Messages } else { &Chat };
     let (request, body) = request.into_parts();
-    let stranger = authenticate(&shared, &request).err();
+    let stranger = authenticate(&shared, &request).await.err();
     body::discard(body);
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
     let help = format!(
@@ -69,19 +70,31 @@ async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> R
 }
 
 /// Clients can send several of these headers, with a leftover vendor key in one.
-pub(crate) fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc<Agent>, Refusal> {
+pub(crate) async fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc<Agent>, Refusal> {
     if !shared.directory.is_ready() {
         return Err(Code::Unavailable.because("The gateway has no policy from its control plane yet."));
     }
+    if let Some(agent) = credentials(request).find_map(|key| shared.directory.authenticate(key)) {
+        return Ok(agent);
+    }
+    let mut help = String::from("The call needs a valid Cordon agent key, as a Bearer token or in x-api-key.");
+    let tenant = request.headers.get(TENANT_HEADER).and_then(|value| value.to_str().ok());
+    let tokens: Vec<_> = credentials(request).filter(|credential| Token::is_meant(credential)).collect();
+    for token in tokens {
+        match shared.directory.authenticate_token(&shared.verifier, token, tenant).await {
+            Ok(agent) => return Ok(agent),
+            Err(cause) => help = format!("The token was refused: {cause}."),
+        }
+    }
+    shared.failed_auths.note(request, credentials(request));
+    Err(Code::Unauthorized.because(help))
+}
+
+fn credentials(request: &Parts) -> impl Iterator<Item = &str> {
     let values =
         ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| request.headers.get(name));
-    let keys = values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
+    values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
         Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
         _ => value,
-    });
-    let help = "The call needs a valid Cordon agent key, as a Bearer token or in x-api-key.";
-    keys.clone().find_map(|key| shared.directory.authenticate(key)).ok_or_else(|| {
-        shared.failed_auths.note(request, keys);
-        Code::Unauthorized.because(help)
     })
 }

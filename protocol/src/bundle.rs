@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::Id;
 use crate::crypto::{CryptoError, Digest, Fingerprint, Key, Sealed, Signature, SigningKey};
+use crate::issuer::Issuer;
 use crate::link::GatewayToken;
 
 pub const BUNDLE_VERSION: u32 = 1;
@@ -46,6 +47,7 @@ pub struct TenantConfig {
     pub keys: Vec<AgentKey>,
     /// Suspends every agent.
     pub suspended: bool,
+    pub issuers: Vec<Issuer>,
     pub suspended_agents: Vec<String>,
     pub providers: Vec<Provider>,
     pub tool_servers: Vec<ToolServer>,

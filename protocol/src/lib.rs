@@ -4,12 +4,15 @@ pub mod approval;
 pub mod bundle;
 pub mod crypto;
 pub mod failed_auth;
+pub mod issuer;
 pub mod link;
 pub mod shape;
 pub mod spool;
 pub mod trace;
 
 mod ids;
+mod name;
 
 pub use cordon_redaction::Scrubbed;
 pub use ids::{Id, Timestamp, now};
+pub use name::is_name;

@@ -20,6 +20,7 @@ mod injection;
 mod keys;
 mod mcp;
 mod mcp_approvals;
+mod oidc;
 mod own_kinds;
 mod restoring;
 mod rules;

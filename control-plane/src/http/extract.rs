@@ -7,6 +7,7 @@ use axum::body::Bytes;
 use axum::extract::{FromRequest, FromRequestParts, Request};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
+use cordon_oidc::{TENANT_HEADER, Token};
 use cordon_protocol::Id;
 use cordon_redaction::{KindSet, Scanner};
 use serde::Deserialize;
@@ -36,7 +37,14 @@ fn bearer(parts: &Parts) -> Result<&str, Error> {
 impl FromRequestParts<ControlPlane> for Caller {
     type Rejection = Error;
     async fn from_request_parts(parts: &mut Parts, plane: &ControlPlane) -> Result<Self, Error> {
-        plane.authenticate(bearer(parts)?).await
+        let credential = bearer(parts)?.to_owned();
+        let by_key = plane.authenticate(&credential).await;
+        if by_key.is_ok() || !Token::is_meant(&credential) {
+            return by_key;
+        }
+        let in_path = Path::<InTenant>::from_request_parts(parts, plane).await.ok().map(|path| path.0.slug);
+        let in_header = parts.headers.get(TENANT_HEADER).and_then(|value| value.to_str().ok());
+        plane.authenticate_token(&credential, in_path.as_deref().or(in_header)).await
     }
 }
 

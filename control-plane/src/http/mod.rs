@@ -11,6 +11,7 @@ mod extract;
 mod failed_auth;
 mod feed;
 mod gateways;
+mod issuers;
 mod keys;
 mod link;
 mod link_approvals;
@@ -50,6 +51,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         tenants::routes(),
         gateways::routes(),
         keys::routes(),
+        issuers::routes(),
         agents::routes(),
         providers::routes(),
         tool_servers::routes(),

@@ -45,10 +45,15 @@ async fn find<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant, name: &Name) -> 
 }
 
 impl ControlPlane {
-    /// An unknown name is refused, so a misspelt one cannot pass for an agent that was stopped.
+    /// An unknown name is refused, so a misspelt one cannot pass for an agent that was stopped. Where an issuer names
+    /// agents, though, any name may be one.
     pub async fn put_agent(&self, access: &Access<to::Administer>, name: &Name, set: AgentSettings) -> Result<Agent> {
         let mut change = self.begin_change(access).await?;
-        let agent = find(&mut change.tx, &access.tenant, name).await?;
+        let by_token = !super::issuers::of_agents(&mut change.tx, &access.tenant).await?.is_empty();
+        let agent = match find(&mut change.tx, &access.tenant, name).await {
+            Err(Error::NotFound(_)) if by_token => Agent { name: name.to_string(), suspended: false, keys: 0 },
+            found => found?,
+        };
         if agent.suspended != set.suspended {
             let (action, sql) = match set.suspended {
                 true => ("agent.suspend", "INSERT INTO suspended_agents (tenant_id, name) VALUES ($1, $2)"),

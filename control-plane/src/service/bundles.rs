@@ -87,6 +87,7 @@ impl ControlPlane {
             revision: *number,
             // Keys are read before what restricts them, so a new key never arrives ahead of an older rule.
             keys: self.agent_keys(tenant).await?,
+            issuers: super::issuers::of_agents(&self.db, tenant).await?,
             providers: self.providers_with_keys(tenant, &keys.sealing).await?,
             tool_servers: self.opened_tool_servers(tenant, &keys.sealing).await?,
             suspended: self.view_tenant(tenant).await?.suspended,

@@ -15,6 +15,7 @@ fn permitted(path: &str) -> &'static [&'static str] {
             &["operator", "admin"]
         }
         ["tenants", _, "retention" | "erasures"] => &["operator", "admin"],
+        ["tenants", _, "issuers", ..] => &["operator", "admin"],
         ["tenants", _, "policies", ..] => &["operator", "admin", "author"],
         ["tenants", _, "traces" | "usage", ..] => &["operator", "admin", "reviewer"],
         ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],

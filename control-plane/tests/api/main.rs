@@ -8,6 +8,9 @@ mod audit;
 mod bundles;
 mod evidence;
 mod harness;
+#[path = "../../../tests/end_to_end/harness/issuer.rs"]
+mod issuer;
+mod issuers;
 mod policies;
 mod problems;
 mod resources;

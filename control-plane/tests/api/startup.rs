@@ -34,7 +34,7 @@ async fn seeding_happens_once_and_takes_vendor_keys_at_any_start() {
     let server = Server::start().await;
     let key = server.plane.seed(Seed::default()).await.unwrap().unwrap();
     let agent = server.get(key.expose_secret(), "/whoami").await.ok();
-    assert_eq!((&agent["tenant"], &agent["role"]), (&json!("default"), &json!("agent")));
+    assert_eq!((&agent["tenant"], &agent["roles"][0]), (&json!("default"), &json!("agent")));
 
     let moved = json!({ "kind": "anthropic", "base_url": "https://proxy.example" });
     server.put(OPERATOR, "/tenants/default/providers/anthropic", moved).await.ok();

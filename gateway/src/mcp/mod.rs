@@ -43,7 +43,7 @@ const FIRST_PROGRESS: Duration = Duration::from_secs(1);
 
 pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<String>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let agent = match admit(&shared, &server, &parts) {
+    let agent = match admit(&shared, &server, &parts).await {
         Ok(agent) => agent,
         Err(reply) => {
             body::discard(body);
@@ -91,14 +91,14 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
 }
 
 /// What can be refused before the body is read.
-fn admit(shared: &Shared, server: &str, request: &Parts) -> Result<Arc<Agent>, Box<Reply>> {
+async fn admit(shared: &Shared, server: &str, request: &Parts) -> Result<Arc<Agent>, Box<Reply>> {
     let turn_away = |refusal: Refusal| Box::new(Envelope::default().turn_away(&refusal));
     if !request.headers.get_all(ORIGIN).iter().all(is_local_origin) {
         let mut reply = turn_away(Code::PolicyDenied.because("The tool gateway takes no calls from this Origin."));
         reply.status = StatusCode::FORBIDDEN;
         return Err(reply);
     }
-    let agent = authenticate(shared, request).map_err(turn_away)?;
+    let agent = authenticate(shared, request).await.map_err(turn_away)?;
     agent.tenant.tool_server(server).map_err(turn_away)?;
     if request.method != http::Method::POST {
         let mut reply = turn_away(Code::UnknownRoute.because("The tool gateway takes only POST."));

@@ -51,7 +51,7 @@ enum Ending {
 
 pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let agent = match authenticate(&shared, &parts) {
+    let agent = match authenticate(&shared, &parts).await {
         Ok(agent) => agent,
         Err(refusal) => {
             body::discard(body);
@@ -80,7 +80,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
 async fn admit(
     shared: &Shared,
     route: &'static Route,
-    agent: &Agent,
+    agent: &Arc<Agent>,
     (parts, body): (&Parts, Body),
     recording: &mut Recording,
 ) -> Result<Admitted, Refusal> {

@@ -72,6 +72,18 @@ CREATE TABLE providers (
     PRIMARY KEY (tenant_id, name)
 );
 
+CREATE TABLE issuers (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    -- JSON: how its tokens are verified, and the roles that they get.
+    trusted TEXT NOT NULL,
+    client_id TEXT,
+    -- Sealed with the tenant's sealing key.
+    sealed_secret BYTEA,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, name)
+);
+
 CREATE TABLE tool_servers (
     tenant_id BIGINT NOT NULL REFERENCES tenants (id),
     name TEXT NOT NULL,

@@ -12,6 +12,7 @@
 
 mod client;
 mod cordon;
+pub mod issuer;
 mod process;
 mod stage;
 mod stand_in;

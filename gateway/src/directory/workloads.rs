@@ -1,0 +1,110 @@
+//! Agents that prove who they are with an OIDC token.
+
+use std::sync::Arc;
+
+use cordon_oidc::{REFRESH_INTERVAL, Refused, Token, Verified, Verifier};
+use cordon_pipeline::Caller;
+use cordon_policy::PolicySet;
+use cordon_protocol::Timestamp;
+use cordon_protocol::crypto::{Digest, sha256};
+use cordon_protocol::issuer::Issuer;
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLock;
+
+use super::{Agent, CompiledTenant, Directory};
+
+/// For each tenant, so that none can push out another's.
+const MAX_CACHED_TOKENS: usize = 4096;
+
+/// What one tenant's tokens are turned into agents with. A change to the tenant replaces it, and so empties the cache.
+pub(super) struct Workloads {
+    pub issuers: Vec<Issuer>,
+    pub policies: PolicySet,
+    pub suspended: HashSet<String>,
+    pub cache: TokenCache,
+}
+
+/// By a token's hash: its agent, and the second at which it must be checked again.
+#[derive(Default)]
+pub(super) struct TokenCache(RwLock<HashMap<Digest, (Arc<Agent>, i64)>>);
+
+impl TokenCache {
+    fn get(&self, hash: &Digest) -> Option<Arc<Agent>> {
+        let now = Timestamp::now().as_second();
+        self.0.read().get(hash).filter(|(_, until)| now < *until).map(|(agent, _)| agent.clone())
+    }
+
+    fn keep(&self, agent: Arc<Agent>, expires: i64) {
+        let now = Timestamp::now().as_second();
+        // A token can outlive the key that signed it.
+        let until = expires.min(now.saturating_add_unsigned(REFRESH_INTERVAL.as_secs()));
+        let mut tokens = self.0.write();
+        if tokens.len() >= MAX_CACHED_TOKENS {
+            tokens.clear();
+        }
+        tokens.insert(agent.key_hash, (agent, until));
+    }
+}
+
+impl CompiledTenant {
+    fn agent(&self, key_hash: Digest, token: Arc<Verified>) -> Result<Arc<Agent>, Refused> {
+        let issuer = token.issuer(&self.workloads.issuers)?;
+        let name = token.agent(issuer)?.to_owned();
+        let (tenant, rulebook) = (self.tenant.clone(), self.workloads.policies.for_agent(&name));
+        let suspended = self.workloads.suspended.contains(&name);
+        let caller = Arc::new(Caller::new(tenant.slug.clone(), name, rulebook, tenant.fingerprints.clone()));
+        Ok(Arc::new(Agent {
+            key_id: issuer.id,
+            caller,
+            tenant,
+            key_hash,
+            expires_at: None,
+            suspended,
+            token: Some(token),
+        }))
+    }
+}
+
+impl Directory {
+    pub(crate) async fn authenticate_token(
+        &self,
+        verifier: &Verifier,
+        text: &str,
+        named_tenant: Option<&str>,
+    ) -> Result<Arc<Agent>, Refused> {
+        let (token, hash) = (Token::read(text)?, sha256(&[text.as_bytes()]));
+        let slug = token.tenant(named_tenant)?;
+        let current = || self.current.load().tenants.get(slug).cloned().ok_or(Refused::UNKNOWN_ISSUER);
+        let tenant = current()?;
+        if let Some(agent) = tenant.workloads.cache.get(&hash) {
+            return Ok(agent);
+        }
+        let verified = Arc::new(verifier.verify(&token, &tenant.workloads.issuers).await?);
+        // A bundle may have come while keys were fetched.
+        let tenant = current()?;
+        let agent = tenant.agent(hash, verified.clone())?;
+        tenant.workloads.cache.keep(agent.clone(), verified.expires());
+        Ok(agent)
+    }
+
+    /// An open call outlives its token's expiry, but not the issuer or the mapping that admitted it.
+    pub(super) fn readmit(&self, agent: &Arc<Agent>, token: &Arc<Verified>) -> Option<Arc<Agent>> {
+        let snapshot = self.current.load();
+        let tenant = snapshot.tenants.get(&agent.tenant.slug)?;
+        // Callers take another `Agent` for a change of policy, and decide the call again.
+        if Arc::ptr_eq(&tenant.tenant, &agent.tenant) {
+            return Some(agent.clone());
+        }
+        let current = tenant.agent(agent.key_hash, token.clone()).ok();
+        current.filter(|current| current.caller.agent == agent.caller.agent)
+    }
+
+    pub(crate) async fn keep_issuer_keys_fresh(&self, verifier: &Verifier) {
+        loop {
+            tokio::time::sleep(REFRESH_INTERVAL).await;
+            let snapshot = self.current.load_full();
+            let issuers: Vec<_> = snapshot.tenants.values().flat_map(|it| it.workloads.issuers.clone()).collect();
+            verifier.refresh(&issuers).await;
+        }
+    }
+}

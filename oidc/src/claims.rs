@@ -1,0 +1,75 @@
+//! What a verified token says about its holder.
+
+use cordon_protocol::issuer::{AGENT_ROLE, Issuer, Mapping};
+use cordon_protocol::{Id, is_name};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::Refused;
+
+/// The longest `sub` that OpenID Connect allows.
+const MAX_SUBJECT_BYTES: usize = 255;
+
+/// The claims of a token whose signature, issuer, audience and times were checked.
+pub struct Verified {
+    pub(crate) issuer: Id,
+    pub(crate) claims: Value,
+}
+
+/// A claim is one value or a list of them.
+pub(crate) fn each(claim: &Value) -> &[Value] {
+    claim.as_array().map_or(std::slice::from_ref(claim), Vec::as_slice)
+}
+
+impl Verified {
+    /// The entry that vouched for the token, if it is still among these.
+    pub fn issuer<'i>(&self, trusted: &'i [Issuer]) -> Result<&'i Issuer, Refused> {
+        trusted.iter().find(|issuer| issuer.id == self.issuer).ok_or(Refused::UNKNOWN_ISSUER)
+    }
+
+    /// In seconds since 1970.
+    pub fn expires(&self) -> i64 {
+        self.claims["exp"].as_f64().unwrap_or_default() as i64
+    }
+
+    pub fn mappings<'a>(&'a self, issuer: &'a Issuer) -> impl Iterator<Item = &'a Mapping> {
+        issuer.mappings.iter().filter(|mapping| mapping.claims.iter().all(|(name, glob)| self.matches(name, glob)))
+    }
+
+    /// `issuer/subject`, which no key can be called.
+    pub fn person(&self, issuer: &Issuer) -> Result<String, Refused> {
+        Ok(format!("{}/{}", issuer.name, self.subject(issuer)?))
+    }
+
+    /// The first mapping that fits decides.
+    pub fn agent<'a>(&'a self, issuer: &'a Issuer) -> Result<&'a str, Refused> {
+        let mapping = self.mappings(issuer).find(|mapping| mapping.role == AGENT_ROLE).ok_or(Refused::NO_ROLE)?;
+        let name = mapping.agent.as_deref().map_or_else(|| self.subject(issuer), Ok)?;
+        // An agent with another kind of name could not be suspended.
+        is_name(name).then_some(name).ok_or(Refused("the name claim is no agent's name, so set `agent` in the mapping"))
+    }
+
+    fn subject(&self, issuer: &Issuer) -> Result<&str, Refused> {
+        let is_fit = |text: &&str| (1..=MAX_SUBJECT_BYTES).contains(&text.len()) && !text.contains(char::is_control);
+        let subject = self.claim(&issuer.name_claim).and_then(Value::as_str).filter(is_fit);
+        subject.ok_or(Refused("the token's name claim is missing, unverified or not a short line of text"))
+    }
+
+    fn matches(&self, name: &str, glob: &str) -> bool {
+        let glob = WildMatch::new(glob);
+        self.claim(name).into_iter().flat_map(each).any(|value| match value {
+            Value::String(text) => glob.matches(text),
+            Value::Bool(_) | Value::Number(_) => glob.matches(&value.to_string()),
+            _ => false,
+        })
+    }
+
+    fn claim(&self, name: &str) -> Option<&Value> {
+        // At many issuers anyone can type any address.
+        let verified = &self.claims["email_verified"];
+        if matches!(name, "email" | "/email") && (verified == false || verified == "false") {
+            return None;
+        }
+        if name.starts_with('/') { self.claims.pointer(name) } else { self.claims.get(name) }
+    }
+}

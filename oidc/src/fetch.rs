@@ -1,0 +1,89 @@
+//! Fetches an issuer's public keys.
+
+use std::time::Duration;
+
+use cordon_egress::{Egress, EgressError};
+use cordon_protocol::issuer::Issuer;
+use jsonwebtoken::DecodingKey;
+use jsonwebtoken::jwk::Jwk;
+use reqwest::{Method, StatusCode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::{Host, Url};
+
+use crate::keys::PublicKey;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_DOCUMENT_BYTES: usize = 256 * 1024;
+const MAX_KEYS: usize = 100;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FetchError {
+    #[error(transparent)]
+    Egress(#[from] EgressError),
+    #[error("it answered {0}")]
+    Status(StatusCode),
+    #[error("{0}")]
+    Unusable(&'static str),
+}
+
+/// Whoever could change keys on their way could make tokens, so they travel by HTTPS or stay on this host.
+pub fn is_protected(url: &Url) -> bool {
+    url.scheme() == "https"
+        || url.host().is_some_and(|host| match host {
+            Host::Domain(name) => name == "localhost",
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        })
+}
+
+pub(crate) async fn public_keys(egress: &Egress, issuer: &Issuer) -> Result<Vec<PublicKey>, FetchError> {
+    #[derive(Deserialize)]
+    struct KeySet {
+        keys: Vec<Value>,
+    }
+    let url = match &issuer.jwks_url {
+        Some(url) => url.clone(),
+        None => discover(egress, &issuer.issuer).await?,
+    };
+    let KeySet { keys } = get(egress, &url).await?;
+    if keys.len() > MAX_KEYS {
+        return Err(FetchError::Unusable("it has over 100 keys"));
+    }
+    Ok(keys.into_iter().filter_map(signing_key).collect())
+}
+
+/// A set may also hold keys for other purposes, and of kinds that are not known here.
+fn signing_key(key: Value) -> Option<PublicKey> {
+    let is_for_signing = key["kty"] != "oct" && key.get("use").is_none_or(|purpose| purpose == "sig");
+    let key: Jwk = serde_json::from_value(key).ok().filter(|_| is_for_signing)?;
+    Some(PublicKey { key: DecodingKey::from_jwk(&key).ok()?, id: key.common.key_id })
+}
+
+async fn discover(egress: &Egress, issuer: &str) -> Result<String, FetchError> {
+    #[derive(Deserialize)]
+    struct Discovery {
+        issuer: String,
+        jwks_uri: String,
+    }
+    let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+    let found: Discovery = get(egress, &url).await?;
+    (found.issuer == issuer).then_some(found.jwks_uri).ok_or(FetchError::Unusable("discovery names another issuer"))
+}
+
+async fn get<T: DeserializeOwned>(egress: &Egress, url: &str) -> Result<T, FetchError> {
+    let url = Url::parse(url).ok().filter(is_protected).ok_or(FetchError::Unusable("expected an https:// URL"))?;
+    let mut response = egress.request(Method::GET, url)?.timeout(TIMEOUT).send().await.map_err(EgressError::from)?;
+    if !response.status().is_success() {
+        return Err(FetchError::Status(response.status()));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(EgressError::from)? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_DOCUMENT_BYTES {
+            return Err(FetchError::Unusable("its answer is over 256 KiB"));
+        }
+    }
+    serde_json::from_slice(&body).map_err(|_| FetchError::Unusable("its answer is not the expected JSON"))
+}

@@ -1,0 +1,28 @@
+//! Verifies OIDC bearer tokens, for both planes.
+//!
+//! The caller names the tenant, and only that tenant's issuers are tried. Tenants are never searched for one that would
+//! take a token, so what one tenant registers cannot change where another's tokens go.
+
+mod claims;
+mod fetch;
+mod keys;
+mod token;
+
+pub use claims::Verified;
+pub use fetch::is_protected;
+pub use keys::{REFRESH_INTERVAL, Verifier};
+pub use token::Token;
+
+/// Names the tenant where the path does not.
+pub const TENANT_HEADER: &str = "x-cordon-tenant";
+
+/// Why a token is refused. It never quotes the token.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub &'static str);
+
+impl Refused {
+    /// Also stands for a tenant that does not exist, so that a stranger cannot tell the two apart.
+    pub const UNKNOWN_ISSUER: Refused = Refused("the tenant trusts no issuer with this token's issuer and audience");
+    pub const NO_ROLE: Refused = Refused("no mapping gives this token a role here");
+}
