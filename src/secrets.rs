@@ -1,10 +1,12 @@
 //! Secrets come from variables or files, never from flags, which other users of the machine can read.
 
+use std::io::{self, IsTerminal, Read};
 use std::path::Path;
 use std::str::FromStr;
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
+use encoding_rs_io::DecodeReaderBytes;
 use secrecy::{ExposeSecret, SecretString};
 
 /// The variable `name`, or the file that `name_FILE` names. An empty variable counts as unset.
@@ -20,6 +22,20 @@ pub fn read(name: &str) -> Result<Option<SecretString>> {
 
 pub fn parsed<T: FromStr<Err: std::fmt::Display>>(name: &str) -> Result<Option<T>> {
     read(name)?.map(|secret| secret.expose_secret().parse().map_err(|error| anyhow!("{name}: {error}"))).transpose()
+}
+
+/// The lines of a file, or of standard input, that are not blank.
+pub fn values(file: Option<&Path>) -> Result<Vec<String>> {
+    if file.is_none() && io::stdin().is_terminal() {
+        eprintln!("Type the value, then Enter and Ctrl-D.");
+    }
+    let source: Box<dyn Read> = match file {
+        Some(path) => Box::new(fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?),
+        None => Box::new(io::stdin()),
+    };
+    let text = io::read_to_string(DecodeReaderBytes::new(source)).context("cannot read the values")?;
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']).map(str::trim);
+    Ok(lines.filter(|line| !line.is_empty()).map(String::from).collect())
 }
 
 pub fn read_file(path: &Path) -> Result<SecretString> {

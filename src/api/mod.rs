@@ -2,6 +2,7 @@
 
 pub mod output;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -15,7 +16,7 @@ use serde_json::Value;
 use url::{Host, Url};
 
 use crate::planes::http_url;
-use crate::secrets;
+use crate::{secrets, tls};
 
 pub const KEY_HELP: &str = "The key comes from CORDON_API_KEY, or from the file that CORDON_API_KEY_FILE names.";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,6 +32,9 @@ pub struct ApiOptions {
     /// The tenant to act on [default: the key's own]
     #[arg(long, global = true, env = "CORDON_TENANT", value_name = "SLUG")]
     tenant: Option<String>,
+    /// Trust only the certificates in this PEM file, for a private CA
+    #[arg(long, global = true, env = "CORDON_CA", value_name = "FILE")]
+    ca: Option<PathBuf>,
     /// Print JSON, for scripts
     #[arg(long, global = true)]
     pub json: bool,
@@ -43,6 +47,10 @@ impl ApiOptions {
         let http = Client::builder().redirect(Policy::none());
         let http = http.connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
         let http = if is_loopback(&self.url) { http.no_proxy() } else { http };
+        let http = match &self.ca {
+            Some(path) => http.tls_certs_only(tls::authorities(path).context("--ca")?),
+            None => http,
+        };
         let api = Api { http: http.build()?, base: self.url.clone(), key }.under(&["api", "v1"]);
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command(api))
     }
@@ -148,7 +156,7 @@ impl Api {
         })
     }
 
-    fn under(self, path: &[&str]) -> Api {
+    pub fn under(self, path: &[&str]) -> Api {
         Api { base: self.url(path), ..self }
     }
 

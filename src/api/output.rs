@@ -32,6 +32,11 @@ pub fn cell(value: &Value) -> String {
     }
 }
 
+/// Each field of one item on a line.
+pub fn fields(item: &Value) -> String {
+    aligned(item.as_object().into_iter().flatten().map(|(name, value)| [name.clone(), cell(value)]))
+}
+
 /// These fields of each item, under their names.
 pub fn table<const N: usize>(fields: [&str; N], items: &[Value]) -> String {
     let rows = items.iter().map(|item| fields.map(|field| cell(&item[field])));

@@ -1,5 +1,6 @@
 //! One module per command.
 
+mod admin;
 mod approvals;
 mod control;
 mod evidence;
@@ -10,6 +11,8 @@ mod scan;
 mod serve;
 mod traces;
 mod verify;
+
+use clap::CommandFactory;
 
 /// A governance layer for AI agents: redaction, approvals and a flight recorder.
 #[derive(clap::Parser)]
@@ -39,6 +42,10 @@ pub enum Command {
     Redact(redact::Redact),
     /// Report the sensitive values and the injection score of each text
     Scan(scan::ScanLines),
+    #[command(flatten)]
+    Admin(admin::Admin),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -55,6 +62,12 @@ impl Command {
             Command::Verify(command) => command.run(),
             Command::Redact(command) => command.run(),
             Command::Scan(command) => command.run(),
+            Command::Admin(command) => command.run(),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Command::command(), "cordon", &mut script);
+                crate::api::output::print(str::from_utf8(&script)?)
+            }
         }
     }
 }

@@ -1,17 +1,19 @@
 //! `cordon traces`
 
 use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use cordon_protocol::Id;
 use cordon_redaction::visible;
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::output::{self, aligned, cell, print, table};
 use crate::api::{Api, ApiOptions, KEY_HELP};
+use crate::secrets;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const FEED_PAGE: usize = 500;
@@ -43,6 +45,15 @@ enum Verb {
         #[arg(long, value_name = "N", default_value_t = 50)]
         limit: usize,
     },
+    /// Find the traces that involved a value, such as an address or a leaked key. This is audited
+    Lookup {
+        /// The file that holds the value [default: standard input]
+        #[arg(long)]
+        file: Option<PathBuf>,
+        /// The most to list
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: u32,
+    },
     /// Show one trace
     Show { id: Id },
     /// Print each trace as it is logged, from now on
@@ -60,6 +71,11 @@ impl Traces {
                 let traces = api.list(&["traces"], &filter, Some(*limit)).await?;
                 print(&if as_json { output::json(&traces)? } else { listing(&traces) })
             }
+            Verb::Lookup { file, limit } => {
+                let [value] = &secrets::values(file.as_deref())?[..] else { bail!("give one value, on one line") };
+                let found: Value = api.post(&["traces", "lookup"], &json!({ "value": value, "limit": limit })).await?;
+                print(&if as_json { output::json(&found)? } else { sightings(&found) })
+            }
             Verb::Show { id } => {
                 let trace: Value = api.get(&["traces", &id.to_string()]).await?;
                 print(&if as_json { output::json(&trace)? } else { details(&trace) })
@@ -74,6 +90,13 @@ fn listing(traces: &[Value]) -> String {
         return "No trace matches.\n".into();
     }
     aligned([COLUMNS.map(String::from)].into_iter().chain(traces.iter().map(row)))
+}
+
+fn sightings(found: &Value) -> String {
+    let traces = found["items"].as_array().map_or(&[][..], Vec::as_slice);
+    let facts =
+        [("Traces", &found["total"]), ("Not yet indexed", &found["unindexed"]), ("Note", &found["detection"]["note"])];
+    listing(traces) + "\n" + &aligned(facts.map(|(label, value)| [label.into(), cell(value)]))
 }
 
 fn row(trace: &Value) -> [String; 6] {

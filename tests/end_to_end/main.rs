@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod admin_cli;
 mod approvals;
 mod approvals_cli;
 mod approvals_once;

@@ -70,6 +70,11 @@ async fn both_listeners_speak_tls_and_a_gateway_checks_the_control_plane() {
     let make =
         async |path, body| Answer::to(operator.post(api(path)).bearer_auth(OPERATOR_TOKEN).json(&body)).await.ok();
 
+    for (authority, trusted) in [("admin.crt", true), ("front.crt", false)] {
+        let env = [("CORDON_URL", &*admin), ("CORDON_API_KEY", OPERATOR_TOKEN)];
+        let mut command = Process::spawn(folder.path(), &["tenants", "list", "--ca", authority], &env);
+        assert_eq!(command.exit().await.success(), trusted, "{}", command.stderr());
+    }
     let key = make("/tenants/default/keys", json!({ "name": "bot", "role": "agent" })).await.string("key");
     let body = json!({ "model": "echo", "stream": true, "messages": [{ "role": "user", "content": "Hello" }] });
     let answer = Answer::to(agent.post(format!("{front}/v1/chat/completions")).bearer_auth(key).json(&body)).await.ok();

@@ -39,11 +39,11 @@ class Api:
 class Cordon:
     """A start in `folder`. All that the tests know of it is what it printed."""
 
-    def __init__(self, binary, folder, env):
+    def __init__(self, binary, folder, env, flags=("--allow-egress", "127.0.0.1/32")):
         self.folder = folder
         ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
         with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
-            command = [binary, "serve", *ports, "--allow-egress", "127.0.0.1/32"]
+            command = [binary, "serve", *ports, *flags]
             self.process = subprocess.Popen(command, cwd=folder, env=env, stdout=stdout, stderr=stderr)
 
     def __enter__(self):

@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod audit;
+mod docs;
 mod erasures;
 mod events;
 mod evidence;
@@ -72,9 +73,10 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
     ];
     let api = resources.into_iter().fold(Routes::new(), Routes::merge);
     let (api, spec) = Routes::with_openapi(openapi::base()).nest("/api/v1", api).split_for_parts();
-    let spec = Json(openapi::complete(spec));
+    let spec = openapi::complete(spec);
     let panicked = |_| Error::Internal("a handler panicked".into()).into_response();
-    api.route("/api/v1/openapi.json", get(spec))
+    api.route("/api/v1/docs", get(docs::page(&spec)))
+        .route("/api/v1/openapi.json", get(Json(spec)))
         .layer(DefaultBodyLimit::max(Document::MAX_BYTES))
         .merge(link::routes())
         .merge(link_approvals::routes())

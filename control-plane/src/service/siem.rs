@@ -28,6 +28,7 @@ pub struct EventExport {
     pub from: Option<String>,
     pub to: Option<String>,
     /// Resume after this place in the log: the `x-cordon-position` of an answer that was read to its end.
+    #[param(format = "uint64")]
     pub after: Option<u64>,
 }
 

@@ -1,27 +1,34 @@
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{OPERATOR, Reply, Server, text};
 
 const ROLES: [&str; 6] = ["admin", "author", "reviewer", "approver", "auditor", "agent"];
 
-/// Who may call a path. A new resource fails the test until it is listed here.
-fn permitted(path: &str) -> &'static [&'static str] {
-    match path.split('/').skip(3).collect::<Vec<_>>()[..] {
-        ["whoami"] => &["operator", "admin", "author", "reviewer", "approver", "auditor", "agent"],
-        ["tenants"] | ["gateways" | "failed-authentications", ..] => &["operator"],
-        ["tenants", _]
-        | ["tenants", _, "keys" | "agents" | "providers" | "tool-servers" | "webhooks" | "exemptions", ..] => {
-            &["operator", "admin"]
+/// The method, path and description of all that the OpenAPI document holds.
+pub async fn operations(server: &Server) -> Vec<(Method, String, Value)> {
+    let spec = Reply::to(server.at(Method::GET, "/api/v1/openapi.json")).await.ok();
+    let mut operations = Vec::new();
+    for (path, methods) in spec["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            operations.push((method.to_uppercase().parse().unwrap(), path.clone(), operation.clone()));
         }
-        ["tenants", _, "retention" | "erasures"] => &["operator", "admin"],
-        ["tenants", _, "issuers", ..] => &["operator", "admin"],
-        ["tenants", _, "policies", ..] => &["operator", "admin", "author"],
-        ["tenants", _, "traces" | "usage", ..] => &["operator", "admin", "reviewer"],
-        ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],
-        ["tenants", _, "approvals", ..] => &["operator", "admin", "approver"],
-        ["tenants", _, "audit" | "events" | "evidence", ..] => &["operator", "admin", "auditor"],
-        _ => panic!("no roles are listed for {path}"),
+    }
+    assert!(operations.len() >= 50);
+    operations
+}
+
+#[tokio::test]
+async fn the_documentation_page_needs_no_key_and_shows_every_operation() {
+    let server = Server::start().await;
+    let answer = server.at(Method::GET, "/api/v1/docs").send().await.unwrap();
+    assert!(answer.headers()["content-security-policy"].to_str().unwrap().starts_with("default-src 'none'"));
+    let page = answer.text().await.unwrap();
+    for (method, path, _) in operations(&server).await {
+        assert!(page.contains(&format!("{method}</b> <code>{path}</code>")), "{method} {path}");
+    }
+    for link in page.split("href=\"#").skip(1).filter_map(|rest| rest.split('"').next()) {
+        assert!(page.contains(&format!("id=\"{link}\"")), "nothing is at #{link}");
     }
 }
 
@@ -35,27 +42,23 @@ async fn every_documented_operation_checks_role_and_tenant() {
     server.post(OPERATOR, "/tenants", json!({ "slug": "other" })).await.ok();
     let outsider = server.post(OPERATOR, "/tenants/other/keys", json!({ "name": "o", "role": "admin" })).await.ok();
     let gateway = server.gateway().await;
-    let spec = Reply::to(server.at(Method::GET, "/api/v1/openapi.json")).await.ok();
-    let mut operations = 0;
-    for (template, methods) in spec["paths"].as_object().unwrap() {
+    for (method, template, operation) in operations(&server).await {
+        let permitted = operation["x-roles"].as_array().unwrap();
+        assert!(!permitted.is_empty(), "list the roles for {template} in src/http/openapi.rs");
         let id = cordon_protocol::Id::generate().to_string();
         let path = template.replace("{slug}", "acme").replace("{name}", "absent").replace("{id}", &id);
-        for method in methods.as_object().unwrap().keys() {
-            let request = || server.at(method.to_uppercase().parse().unwrap(), &path);
-            Reply::to(request()).await.refused(401, "Bearer");
-            Reply::to(request().bearer_auth(gateway.bearer())).await.refused(401, "unknown");
-            if template.contains("{slug}") {
-                Reply::to(request().bearer_auth(text(&outsider["key"]))).await.refused(404, "no such tenant");
-            }
-            for (role, key) in &callers {
-                let status = Reply::to(request().bearer_auth(key)).await.status;
-                let expected: &[u16] = if permitted(template).contains(role) { &[200, 400, 404] } else { &[403] };
-                assert!(expected.contains(&status), "{role}: {method} {path} gave {status}");
-            }
-            operations += 1;
+        let request = || server.at(method.clone(), &path);
+        Reply::to(request()).await.refused(401, "Bearer");
+        Reply::to(request().bearer_auth(gateway.bearer())).await.refused(401, "unknown");
+        if template.contains("{slug}") {
+            Reply::to(request().bearer_auth(text(&outsider["key"]))).await.refused(404, "no such tenant");
+        }
+        for (role, key) in &callers {
+            let status = Reply::to(request().bearer_auth(key)).await.status;
+            let expected: &[u16] = if permitted.contains(&json!(role)) { &[200, 400, 404] } else { &[403] };
+            assert!(expected.contains(&status), "{role}: {method} {path} gave {status}");
         }
     }
-    assert!(operations >= 25);
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ mod access;
 mod approvals;
 mod audit;
 mod bundles;
+mod changes;
 mod evidence;
 mod harness;
 #[path = "../../../tests/end_to_end/harness/issuer.rs"]

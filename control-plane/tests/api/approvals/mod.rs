@@ -20,12 +20,12 @@ use crate::harness::{Reply, Server, text};
 
 const REAL: &str = r#"{"to":"maria@clinic.example","amount":12345678901234567890123}"#;
 
-struct Desk {
+pub struct Desk {
     server: Server,
     gateway: GatewayToken,
     sealing_key: Key,
     /// The key of the approver `ada`.
-    ada: String,
+    pub ada: String,
     /// A second handle, to see what is stored and to let time pass.
     db: Db,
 }
@@ -41,7 +41,7 @@ fn terms(rule: &str, quorum: u32, approvers: &[&str]) -> Value {
     json!({ "policy": "money", "rule": rule, "quorum": quorum, "approvers": approvers })
 }
 
-fn digest(call: &str) -> String {
+pub fn digest(call: &str) -> String {
     MacKey::new(&Key::from_bytes([1; 32])).digest(&[call.as_bytes()]).to_string()
 }
 
@@ -59,7 +59,7 @@ impl Desk {
         Desk::open_with(|_| {}).await
     }
 
-    async fn open_with(adjust: impl FnOnce(&mut Config)) -> Desk {
+    pub async fn open_with(adjust: impl FnOnce(&mut Config)) -> Desk {
         let server = Server::start_with(adjust).await;
         let (gateway, ada) = (server.gateway().await, server.key("ada", "approver").await);
         let sealing_key = server.bundle(&gateway, &BundleRequest::default()).await.changed.remove(0).sealing_key;
@@ -93,7 +93,7 @@ impl Desk {
         (text(&ticket["id"]), text(&ticket["status"]))
     }
 
-    async fn pending(&self, call: &str) -> String {
+    pub async fn pending(&self, call: &str) -> String {
         let (id, status) = self.raise(call, json!({})).await;
         assert_eq!(status, "pending");
         id
@@ -136,7 +136,7 @@ impl Desk {
     }
 
     /// The changes of one approval, as the tenant's log has them.
-    async fn history(&self, id: &str) -> Vec<String> {
+    pub async fn history(&self, id: &str) -> Vec<String> {
         let entries = query!("SELECT fixed FROM log WHERE kind = 'approval' ORDER BY seq").fetch_all(&self.db).await;
         let event = |(fixed,): (String,)| serde_json::from_str::<Value>(&fixed).unwrap()["event"]["approval"].take();
         let events = entries.unwrap().into_iter().map(event);

@@ -1,0 +1,156 @@
+//! What Cordon calls: providers, tool servers and webhooks.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+use cordon_protocol::Id;
+use serde_json::json;
+
+use super::{Collection, Read, Resource};
+use crate::secrets;
+
+#[derive(clap::Subcommand)]
+pub enum Providers {
+    #[command(flatten)]
+    Read(Read),
+    /// Add or replace a provider. Its key comes from CORDON_PROVIDER_KEY or CORDON_PROVIDER_KEY_FILE
+    Set {
+        name: String,
+        /// openai, anthropic, gemini, azure or echo
+        #[arg(long)]
+        kind: String,
+        /// As the vendor's SDK takes it
+        #[arg(long, value_name = "URL")]
+        base_url: Option<String>,
+        /// The models that it serves
+        #[arg(long, value_name = "GLOB,…", value_delimiter = ',')]
+        models: Option<Vec<String>>,
+    },
+    /// Remove a provider
+    Delete { name: String },
+}
+
+impl Resource for Providers {
+    const PATH: &str = "providers";
+
+    async fn act(self, on: &Collection) -> Result<()> {
+        match self {
+            Self::Read(verb) => verb.act(on, ["name", "kind", "base_url", "has_api_key", "models"]).await,
+            Self::Set { name, kind, base_url, models } => {
+                let key: Option<String> = secrets::parsed("CORDON_PROVIDER_KEY")?;
+                on.put(&[&name], json!({ "kind": kind, "base_url": base_url, "api_key": key, "models": models })).await
+            }
+            Self::Delete { name } => on.delete(&name).await,
+        }
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum ToolServers {
+    #[command(flatten)]
+    Read(Read),
+    /// Add or replace a server. Lines of `Name: value` come from CORDON_TOOL_HEADERS or CORDON_TOOL_HEADERS_FILE
+    Set {
+        name: String,
+        /// Its endpoint. One that holds a secret comes from CORDON_TOOL_URL or CORDON_TOOL_URL_FILE
+        #[arg(value_name = "URL")]
+        address: Option<String>,
+        /// Remove the stored headers
+        #[arg(long)]
+        no_headers: bool,
+    },
+    /// Remove a server
+    Delete { name: String },
+}
+
+impl Resource for ToolServers {
+    const PATH: &str = "tool-servers";
+
+    async fn act(self, on: &Collection) -> Result<()> {
+        match self {
+            Self::Read(verb) => verb.act(on, ["name", "url", "header_names"]).await,
+            Self::Set { name, address, no_headers } => {
+                let lines = if no_headers { Some(String::new()) } else { secrets::parsed("CORDON_TOOL_HEADERS")? };
+                let headers = lines.as_deref().map(headers).transpose()?;
+                on.put(&[&name], json!({ "url": url(address, "CORDON_TOOL_URL")?, "headers": headers })).await
+            }
+            Self::Delete { name } => on.delete(&name).await,
+        }
+    }
+}
+
+fn headers(lines: &str) -> Result<BTreeMap<&str, &str>> {
+    let pairs = lines.lines().filter(|line| !line.trim().is_empty()).map(|line| line.split_once(':'));
+    let trimmed = pairs.map(|pair| pair.map(|(name, value)| (name.trim(), value.trim())));
+    trimmed.collect::<Option<_>>().context("CORDON_TOOL_HEADERS: expected `Name: value` on each line")
+}
+
+fn url(argument: Option<String>, variable: &str) -> Result<String> {
+    match argument {
+        Some(url) if url.contains('?') => bail!("a query can hold a secret: put this URL in {variable}"),
+        Some(url) => Ok(url),
+        None => secrets::parsed(variable)?.with_context(|| format!("give a URL, or set {variable}")),
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Webhooks {
+    #[command(flatten)]
+    Read(Read),
+    /// Add or replace a webhook, and show its signing secret
+    Set {
+        name: String,
+        /// Its receiver. One that holds a secret comes from CORDON_WEBHOOK_URL or CORDON_WEBHOOK_URL_FILE
+        #[arg(value_name = "URL")]
+        address: Option<String>,
+        /// The form of its messages
+        #[arg(long, default_value = "standard", value_parser = ["standard", "slack"])]
+        format: String,
+        /// The events to send, such as approval.requested
+        #[arg(long, value_name = "TYPE,…", value_delimiter = ',')]
+        events: Option<Vec<String>>,
+    },
+    /// Remove a webhook
+    Delete { name: String },
+    /// Queue a test message
+    Ping { name: String },
+    /// Make a new secret. For a day, the old one signs too
+    Rotate { name: String },
+    /// List a webhook's messages, newest first
+    Deliveries {
+        name: String,
+        /// The most to list
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: usize,
+    },
+    /// Queue a message again
+    Redeliver { name: String, id: Id },
+}
+
+impl Resource for Webhooks {
+    const PATH: &str = "webhooks";
+
+    async fn act(self, on: &Collection) -> Result<()> {
+        match self {
+            Self::Read(verb) => verb.act(on, ["name", "format", "url", "disabled_at", "last_error"]).await,
+            Self::Set { name, address, format, events } => {
+                ensure!(
+                    format != "slack" || address.is_none(),
+                    "a Slack URL is a secret: put it in CORDON_WEBHOOK_URL"
+                );
+                let url = url(address, "CORDON_WEBHOOK_URL")?;
+                on.put(&[&name], json!({ "url": url, "format": format, "events": events })).await
+            }
+            Self::Delete { name } => on.delete(&name).await,
+            Self::Ping { name } => on.post(&[&name, "ping"], json!({})).await,
+            Self::Rotate { name } => on.post(&[&name, "rotate"], json!({})).await,
+            Self::Deliveries { name, limit } => {
+                let columns = ["id", "created_at", "event", "status", "attempts", "last_error"];
+                on.list(&[&name, "deliveries"], Some(limit), columns).await
+            }
+            Self::Redeliver { name, id } => {
+                on.post(&[&name, "deliveries", &id.to_string(), "redeliver"], json!({})).await
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The commands that manage a tenant.
+
+use serde_json::Value;
+
+use crate::harness::values::EMAIL;
+use crate::harness::wire::{Way, says, user};
+use crate::harness::{Cordon, OPERATOR_TOKEN, Process, Stage, StandIn};
+
+struct Cli<'a> {
+    cordon: &'a Cordon,
+    env: Vec<(&'a str, &'a str)>,
+}
+
+impl Cli<'_> {
+    /// Standard output, or after a failure standard error.
+    async fn run(&self, line: &str) -> Result<String, String> {
+        let env = [&[("CORDON_URL", &*self.cordon.admin_url)], &self.env[..]].concat();
+        let mut process = Process::spawn(&self.cordon.data_dir(), &line.split(' ').collect::<Vec<_>>(), &env);
+        if process.exit().await.success() { Ok(process.stdout()) } else { Err(process.stderr()) }
+    }
+
+    async fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.run(&format!("{line} --json")).await.unwrap()).unwrap()
+    }
+
+    async fn prints(&self, line: &str, words: &str) {
+        let printed = self.run(line).await.unwrap();
+        assert!(printed.contains(words) && !printed.contains("hidden"), "{line}: {printed}");
+    }
+
+    async fn refuses(&self, line: &str, words: &str) {
+        let error = self.run(line).await.unwrap_err();
+        assert!(error.contains(words), "{line}: {error}");
+    }
+}
+
+#[tokio::test]
+async fn an_operator_sets_up_a_tenant_and_takes_it_down() {
+    let (cordon, receiver) = (Cordon::serve().await, StandIn::start().await);
+    let env = vec![
+        ("CORDON_API_KEY", OPERATOR_TOKEN),
+        ("CORDON_TENANT", "acme"),
+        ("CORDON_PROVIDER_KEY", "hidden-key"),
+        ("CORDON_TOOL_HEADERS", "x-key: hidden:value\r\n\r\nx-team: a"),
+    ];
+    let (cli, url, fake) = (Cli { cordon: &cordon, env }, &receiver.url, "a".repeat(32));
+    cli.prints("tenants create acme", "acme").await;
+    cli.prints("tenants list", "acme").await;
+    for (verb, suspended) in [("suspend", true), ("resume", false)] {
+        assert_eq!(cli.json(&format!("tenants {verb} acme")).await["suspended"], suspended);
+    }
+    let old = cli.json("keys create ada --role author --expires-at 2099-01-01T00:00:00Z").await;
+    assert_eq!(old["expires_at"], "2099-01-01T00:00:00Z");
+    let new = cli.json(&format!("keys rotate {} --overlap-seconds 60", old["id"].as_str().unwrap())).await;
+    assert!(new["name"] == "ada" && new["key"] != old["key"]);
+    for (resource, flags, secret) in [("gateways", "", "token"), ("keys", " --role agent", "key")] {
+        let made = cli.json(&format!("{resource} create bot{flags}")).await;
+        let id = made["id"].as_str().unwrap();
+        assert!(made[secret].is_string());
+        cli.prints(&format!("{resource} list"), id).await;
+        cli.prints(&format!("{resource} revoke {id}"), "").await;
+        cli.refuses(&format!("{resource} show {id}"), "404").await;
+    }
+    cli.prints(&format!("providers set it --kind openai --base-url {url} --models a*,b*"), "a*, b*").await;
+    assert_eq!(cli.json("providers show it").await["has_api_key"], true);
+    cli.prints(&format!("tool-servers set it {url}"), "x-key, x-team").await;
+    assert_eq!(cli.json(&format!("tool-servers set it {url} --no-headers")).await["header_names"][0], Value::Null);
+    cli.refuses(&format!("tool-servers set it {url}?key=1"), "CORDON_TOOL_URL").await;
+    cli.refuses(&format!("webhooks set it {url} --format slack"), "CORDON_WEBHOOK_URL").await;
+    let secret = cli.json(&format!("webhooks set it {url}")).await["secret"].take();
+    assert_ne!(cli.json("webhooks rotate it").await["secret"], secret);
+    let ping = cli.json("webhooks ping it").await;
+    cli.prints(&format!("webhooks redeliver it {}", ping["id"].as_str().unwrap()), "webhook.ping").await;
+    cli.prints("webhooks deliveries it", "webhook.ping").await;
+    cli.prints(&format!("exemptions add {fake}"), &fake).await;
+    for (resource, name) in [("providers", "it"), ("tool-servers", "it"), ("webhooks", "it"), ("exemptions", &*fake)] {
+        cli.prints(&format!("{resource} list"), &format!("\n{name}  ")).await;
+        cli.prints(&format!("{resource} delete {name}"), "").await;
+        assert_eq!(cli.run(&format!("{resource} list --json")).await.unwrap(), "[]\n");
+    }
+    cli.prints("audit --limit 1", "exemption.delete").await;
+    cli.prints("retention set --days 90 --excerpt-days 7", "90").await;
+    assert_eq!(cli.json("retention show").await["excerpt_days"], 7);
+    cli.refuses("tenants list --ca master.key", "no PEM certificate").await;
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(cli.run(&format!("completions {shell}")).await.unwrap().contains("tool-servers"));
+    }
+}
+
+#[tokio::test]
+async fn an_admin_looks_up_a_value_erases_it_and_stops_the_agent() {
+    let (stage, way) = (Stage::shared().await, Way::all().next().unwrap());
+    let cli = Cli { cordon: &stage.cordon, env: vec![("CORDON_API_KEY", &stage.tenant.admin.key)] };
+    let answer = stage.call(way, &user(format!("Refund {EMAIL}")), &says("Hi")).await;
+    stage.tenant.traces("refund", 1).await;
+    cli.prints("usage --by model", "gpt-test").await;
+
+    let values = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&values, format!("\u{feff}{EMAIL}\r\n\r\n")).unwrap();
+    let file = format!("--file {}", values.path().display());
+    cli.prints(&format!("traces lookup {file}"), answer.header("x-cordon-trace")).await;
+    cli.refuses(&format!("erase {file}"), "--yes").await;
+    for (flag, left) in [("--dry-run", 1), ("--yes", 0)] {
+        assert_eq!(cli.json(&format!("erase {file} {flag}")).await["traces"], 1);
+        assert_eq!(cli.json(&format!("traces lookup {file}")).await["total"], left);
+    }
+
+    let agent = cli.json("agents list").await[0]["name"].as_str().unwrap().to_owned();
+    for (verb, suspended) in [("suspend", true), ("resume", false)] {
+        cli.prints(&format!("agents {verb} {agent}"), &agent).await;
+        assert_eq!(cli.json(&format!("agents show {agent}")).await["suspended"], suspended);
+    }
+}
