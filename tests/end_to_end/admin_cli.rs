@@ -1,6 +1,6 @@
 //! The commands that manage a tenant.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::harness::values::EMAIL;
 use crate::harness::wire::{Way, says, user};
@@ -73,7 +73,13 @@ async fn an_operator_sets_up_a_tenant_and_takes_it_down() {
     cli.prints(&format!("webhooks redeliver it {}", ping["id"].as_str().unwrap()), "webhook.ping").await;
     cli.prints("webhooks deliveries it", "webhook.ping").await;
     cli.prints(&format!("exemptions add {fake}"), &fake).await;
-    for (resource, name) in [("providers", "it"), ("tool-servers", "it"), ("webhooks", "it"), ("exemptions", &*fake)] {
+    let mappings = json!([{ "claims": { "groups": "audit" }, "role": "auditor" }]);
+    let issuer = json!({ "issuer": url, "audience": "cordon", "mappings": mappings });
+    std::fs::write(cordon.data_dir().join("issuer.json"), issuer.to_string()).unwrap();
+    cli.prints("issuers set it issuer.json", "auditor").await;
+    for (resource, name) in
+        [("issuers", "it"), ("providers", "it"), ("tool-servers", "it"), ("webhooks", "it"), ("exemptions", &*fake)]
+    {
         cli.prints(&format!("{resource} list"), &format!("\n{name}  ")).await;
         cli.prints(&format!("{resource} delete {name}"), "").await;
         assert_eq!(cli.run(&format!("{resource} list --json")).await.unwrap(), "[]\n");

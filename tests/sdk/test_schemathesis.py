@@ -16,20 +16,21 @@ CONFIG = """
 [parameters]
 "path.slug" = "generated"
 
+[checks]
+enabled = false
+not_a_server_error.enabled = true
+status_code_conformance.enabled = true
+content_type_conformance.enabled = true
+response_headers_conformance.enabled = true
+response_schema_conformance.enabled = true
+negative_data_rejection.enabled = true
+use_after_free.enabled = true
+
 # A policy may be written more freely than its schema says: in any letter case, or with one word for a list.
 [[operations]]
 include-path-regex = "/(policies/|simulate|backtest)"
 checks.negative_data_rejection.enabled = false
 """
-CHECKS = [
-    "not_a_server_error",
-    "status_code_conformance",
-    "content_type_conformance",
-    "response_headers_conformance",
-    "response_schema_conformance",
-    "negative_data_rejection",
-    "use_after_free",
-]
 
 
 def test_generated_requests_get_documented_answers(binary, tmp_path):
@@ -40,7 +41,6 @@ def test_generated_requests_get_documented_answers(binary, tmp_path):
         options = {
             "--header": f"Authorization: Bearer {token}",
             "--include-path-regex": PATHS,
-            "--checks": ",".join(CHECKS),
             "--phases": os.environ.get("SCHEMATHESIS_PHASES", "coverage,fuzzing"),
             "--max-examples": os.environ.get("SCHEMATHESIS_EXAMPLES", "10"),
             "--seed": "1",

@@ -1,10 +1,14 @@
-//! Tenants, gateways, keys and agents.
+//! Tenants, gateways, keys, agents and issuers.
 
-use anyhow::Result;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
 use cordon_protocol::Id;
-use serde_json::json;
+use secrecy::ExposeSecret;
+use serde_json::{Map, Value, json};
 
 use super::{Collection, Read, Resource};
+use crate::secrets;
 
 #[derive(clap::Subcommand)]
 pub enum Tenants {
@@ -124,6 +128,37 @@ impl Resource for Agents {
             Self::Read(verb) => verb.act(on, ["name", "suspended", "keys"]).await,
             Self::Suspend { name } => on.put(&[&name], json!({ "suspended": true })).await,
             Self::Resume { name } => on.put(&[&name], json!({ "suspended": false })).await,
+        }
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Issuers {
+    #[command(flatten)]
+    Read(Read),
+    /// Add or replace an issuer
+    Set {
+        name: String,
+        /// Its settings in JSON, as the API takes them
+        file: PathBuf,
+    },
+    /// Remove an issuer
+    Delete { name: String },
+}
+
+impl Resource for Issuers {
+    const PATH: &str = "issuers";
+
+    async fn act(self, on: &Collection) -> Result<()> {
+        match self {
+            Self::Read(verb) => verb.act(on, ["name", "audience", "issuer"]).await,
+            Self::Set { name, file } => {
+                let text = secrets::read_file(&file)?;
+                let settings = serde_json::from_str::<Map<String, Value>>(text.expose_secret());
+                let settings = settings.with_context(|| format!("{} is not a JSON object", file.display()))?;
+                on.put(&[&name], settings.into()).await
+            }
+            Self::Delete { name } => on.delete(&name).await,
         }
     }
 }

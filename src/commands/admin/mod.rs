@@ -21,6 +21,8 @@ pub enum Admin {
     Keys(Verbs<identity::Keys>),
     /// List, suspend and resume agents
     Agents(Verbs<identity::Agents>),
+    /// Manage the OIDC issuers that a tenant trusts
+    Issuers(Verbs<identity::Issuers>),
     /// Manage model providers
     Providers(Verbs<connections::Providers>),
     /// Manage MCP servers
@@ -46,6 +48,7 @@ impl Admin {
             Admin::Gateways(it) => it.verb.run(&it.api),
             Admin::Keys(it) => it.verb.run(&it.api),
             Admin::Agents(it) => it.verb.run(&it.api),
+            Admin::Issuers(it) => it.verb.run(&it.api),
             Admin::Providers(it) => it.verb.run(&it.api),
             Admin::ToolServers(it) => it.verb.run(&it.api),
             Admin::Webhooks(it) => it.verb.run(&it.api),
