@@ -38,7 +38,7 @@ use crate::store::{Store, StoreError};
 use crate::vaults::VaultLocks;
 
 pub struct Config {
-    /// Holds the spool and the store. One gateway uses it at a time.
+    /// Holds the spool, the store and the last good bundle. One gateway uses it at a time.
     pub data_dir: PathBuf,
     pub control_url: Url,
     /// Who may vouch for the control plane. Empty for the system's authorities.
@@ -84,7 +84,7 @@ impl Gateway {
     pub async fn open(config: Config) -> Result<Gateway, OpenError> {
         let spool = Spool::open(&config.data_dir.join("spool"), config.spool_limit)?;
         let shared = Shared {
-            directory: Directory::default(),
+            directory: Directory::new(config.data_dir.join("bundle.db")),
             failed_auths: FailedAuths::new(spool.clone()),
             spool,
             store: Store::open(&config.data_dir.join("gateway.db")).await?,

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use cordon_egress::EgressError;
 use cordon_protocol::approval::{ApprovalRequest, Decided, Spend, Spent, Ticket, Wait};
 use cordon_protocol::bundle::{Bundle, BundleRequest, SignedBundle};
-use cordon_protocol::crypto::CryptoError;
+use cordon_protocol::crypto::{CryptoError, Key};
 use cordon_protocol::link::{self, GatewayToken, LONG_POLL};
 use cordon_protocol::spool::Position;
 use http::StatusCode;
@@ -62,6 +62,11 @@ impl Link {
         }
         let base = control_url.as_str().trim_end_matches('/').to_owned();
         Ok(Link { client: client.build()?, base, bearer: token.bearer(), raising: Semaphore::new(MAX_RAISES), token })
+    }
+
+    /// Seals the gateway's copy of its bundle, which is therefore useless without the token.
+    pub(crate) fn copy_key(&self) -> Key {
+        self.token.secret.derive("bundle copy")
     }
 
     /// Waits for a change and verifies it. `None` means that a long poll passed without one.

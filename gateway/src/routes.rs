@@ -46,7 +46,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
     if !shared.directory.is_ready() {
-        (StatusCode::SERVICE_UNAVAILABLE, "no policy from the control plane yet\n")
+        (StatusCode::SERVICE_UNAVAILABLE, "no policy from the control plane yet, or the gateway's token is revoked\n")
     } else if !shared.spool.is_accepting() {
         (StatusCode::SERVICE_UNAVAILABLE, "the spool is full or cannot be written\n")
     } else {
@@ -72,7 +72,7 @@ async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> R
 /// Clients can send several of these headers, with a leftover vendor key in one.
 pub(crate) async fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc<Agent>, Refusal> {
     if !shared.directory.is_ready() {
-        return Err(Code::Unavailable.because("The gateway has no policy from its control plane yet."));
+        return Err(Code::Unavailable.because("The gateway has no policy from its control plane."));
     }
     if let Some(agent) = credentials(request).find_map(|key| shared.directory.authenticate(key)) {
         return Ok(agent);

@@ -86,9 +86,13 @@ impl Notes {
     ) -> (Action, Option<&'r Arc<Rule>>) {
         let value = canonical(finding.kind, value);
         let fingerprint = LazyCell::new(|| caller.mac.fingerprint(&value));
-        let is_fake = finding.kind.is_credential() && caller.mac.is_exempt(|| *fingerprint);
-        let verdict =
-            if is_fake { Verdict::default() } else { rules.decide(finding, &value, &|| fingerprint.to_string()) };
+        let mut is_fake = finding.kind.is_credential() && caller.mac.is_exempt(|| *fingerprint);
+        let mut verdict = rules.decide(finding, &value, &|| fingerprint.to_string());
+        if is_fake {
+            // An exemption is the tenant's word, which does not bind the operator.
+            verdict.fired.retain(|rule| rule.origin.is_baseline());
+            is_fake = matches!(verdict.action(), Action::Allow | Action::Flag);
+        }
         self.fired(caller, &verdict, || Some((site.path)()));
 
         let mut row = (Some(finding.kind), site.author, value.to_string());

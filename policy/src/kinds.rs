@@ -23,17 +23,20 @@ pub(crate) struct Kinds<'a> {
 }
 
 impl<'a> Kinds<'a> {
-    pub fn define(sources: &'a [Source], extent: Extent) -> Result<Kinds<'a>, PolicyError> {
-        let mut kinds = Kinds { custom: CustomKinds::default(), defined: HashMap::default(), extent };
-        for source in sources {
+    pub fn new(extent: Extent) -> Kinds<'a> {
+        Kinds { custom: CustomKinds::default(), defined: HashMap::default(), extent }
+    }
+
+    pub fn define(&mut self, sources: &[&'a Source]) -> Result<(), PolicyError> {
+        for &source in sources {
             for (index, rule) in source.document.rules.iter().enumerate() {
                 let at = |(field, why)| PolicyError::at(format!("rules[{index}].{field}"), why).within(source);
-                if let Some(kind) = kinds.define_one(rule).map_err(at)? {
-                    kinds.defined.insert((&source.name, &rule.id), kind);
+                if let Some(kind) = self.define_one(rule).map_err(at)? {
+                    self.defined.insert((&source.name, &rule.id), kind);
                 }
             }
         }
-        Ok(kinds)
+        Ok(())
     }
 
     fn define_one(&mut self, rule: &RuleDocument) -> Result<Option<Kind>, (&'static str, String)> {
@@ -57,14 +60,14 @@ impl<'a> Kinds<'a> {
 
     /// The kinds behind the name of a class, a built-in kind or a tenant's own.
     pub fn named(&self, name: &str) -> Result<KindSet, String> {
-        let own = self.custom.iter().filter(|(_, own)| own.eq_ignore_ascii_case(name)).map(|(kind, _)| kind);
+        let own = self.custom.in_scope().filter(|(_, own)| own.eq_ignore_ascii_case(name)).map(|(kind, _)| kind);
         let kinds = KindSet::parse(name).unwrap_or_else(|| own.collect());
         if !kinds.is_empty() {
             return Ok(kinds);
         }
         let classes = Class::ALL.into_iter().map(Class::name);
         let mut known: Vec<&str> = classes.chain(Kind::built_in().filter_map(Kind::built_in_name)).collect();
-        known.extend(self.custom.iter().map(|(_, own)| own));
+        known.extend(self.custom.in_scope().map(|(_, own)| own));
         // Another policy may define it. The whole set is compiled before a save takes effect.
         let is_deferred = self.extent == Extent::OnePolicy && is_kind_name(name) && closest(name, &known).is_none();
         let stand_in = Kind::custom(0).filter(|_| is_deferred);

@@ -24,7 +24,7 @@ pub use keywords::{Action, Author, Mode, OnTimeout, Restore, Switch};
 pub use names::Boundary;
 pub use rule::{Origin, Rule};
 pub use rulebook::{DataRules, Rulebook, ToolVerdict, Verdict};
-pub use set::PolicySet;
+pub use set::{BASELINE, PolicySet};
 
 /// The policy that a new tenant starts with.
 pub const DEFAULT_POLICY: &str = include_str!("../presets/default.yaml");

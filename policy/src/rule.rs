@@ -7,7 +7,7 @@ use cordon_redaction::KindSet;
 use crate::condition::Condition;
 use crate::ignore::Ignore;
 use crate::names::{Globs, Spelling};
-use crate::{Action, ApprovalTerms, Boundary, Facts, InjectionTerms};
+use crate::{Action, ApprovalTerms, BASELINE, Boundary, Facts, InjectionTerms};
 
 /// The policy that a rule comes from.
 pub struct Origin {
@@ -16,6 +16,12 @@ pub struct Origin {
     /// Its rules are recorded and change nothing.
     pub shadow: bool,
     pub(crate) ignore: Ignore,
+}
+
+impl Origin {
+    pub fn is_baseline(&self) -> bool {
+        self.name == BASELINE
+    }
 }
 
 pub struct Rule {
@@ -54,6 +60,11 @@ pub(crate) enum Holds {
 impl Rule {
     pub fn is_enforced(&self) -> bool {
         !self.origin.shadow
+    }
+
+    /// Whether the rule lets the tool gateway run a call that it matches.
+    pub(crate) fn can_grant(&self) -> bool {
+        self.is_enforced() && self.action != Action::Deny && !self.origin.is_baseline()
     }
 
     /// The rule's name and its author's message, for the agent.

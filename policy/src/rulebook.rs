@@ -16,7 +16,10 @@ pub struct Rulebook {
     restore: Restore,
     excerpt: bool,
     trusted_hosts: Vec<Globs>,
-    data: Vec<Arc<Rule>>,
+    /// One of the lists is the tenant's own. The baseline's only narrows it.
+    states_hosts: bool,
+    unconditional_data: Arc<Vec<DataRule>>,
+    conditional_data: Vec<DataRule>,
     injections: Vec<Arc<Rule>>,
     models: Vec<Arc<Rule>>,
     tools: Vec<Arc<Rule>>,
@@ -58,14 +61,23 @@ pub struct ToolVerdict<'a> {
     pub reveal_anywhere: KindSet,
 }
 
+type DataRule = (KindSet, Arc<Rule>);
+
 /// The data rules whose conditions hold for one call.
 #[derive(Clone, Default)]
-pub struct DataRules(Vec<(KindSet, Arc<Rule>)>);
+pub struct DataRules {
+    unconditional: Arc<Vec<DataRule>>,
+    conditional: Vec<DataRule>,
+}
 
 impl DataRules {
+    fn iter(&self) -> impl Iterator<Item = &DataRule> {
+        self.unconditional.iter().chain(&self.conditional)
+    }
+
     /// The rules that match a finding. `canonical` is its value, and `fingerprint` gives that value's fingerprint.
     pub fn decide(&self, finding: &Finding, canonical: &str, fingerprint: &dyn Fn() -> String) -> Verdict<'_> {
-        let matching = self.0.iter().filter(|(kinds, _)| kinds.intersects(finding.kinds)).map(|(_, rule)| rule);
+        let matching = self.iter().filter(|(kinds, _)| kinds.intersects(finding.kinds)).map(|(_, rule)| rule);
         Verdict {
             fired: matching.filter(|rule| !rule.origin.ignore.covers(finding.kind, canonical, fingerprint)).collect(),
         }
@@ -73,7 +85,7 @@ impl DataRules {
 
     /// The kinds that an enforced rule with one of these actions names.
     pub fn kinds_with(&self, actions: &[Action]) -> KindSet {
-        let rules = self.0.iter().filter(|(_, rule)| rule.is_enforced() && actions.contains(&rule.action));
+        let rules = self.iter().filter(|(_, rule)| rule.is_enforced() && actions.contains(&rule.action));
         rules.fold(KindSet::EMPTY, |all, (kinds, _)| all | *kinds)
     }
 }
@@ -86,7 +98,9 @@ impl Rulebook {
             restore: Restore::Agent,
             excerpt: true,
             trusted_hosts: Vec::new(),
-            data: Vec::new(),
+            states_hosts: false,
+            unconditional_data: Arc::default(),
+            conditional_data: Vec::new(),
             injections: Vec::new(),
             models: Vec::new(),
             tools: Vec::new(),
@@ -100,6 +114,7 @@ impl Rulebook {
                 book.restore = book.restore.max(policy.restore);
                 book.excerpt &= policy.excerpt;
                 book.trusted_hosts.extend(policy.trusted_hosts.clone());
+                book.states_hosts |= policy.trusted_hosts.is_some() && !policy.origin.is_baseline();
             }
             policy.rules.iter().for_each(|rule| book.file(rule.clone()));
         }
@@ -108,7 +123,13 @@ impl Rulebook {
 
     fn file(&mut self, rule: Arc<Rule>) {
         match &rule.subject {
-            Subject::Data(_) => self.data.push(rule),
+            &Subject::Data(kinds) => {
+                let kinds = if rule.is_enforced() { kinds - self.scanner.passive() } else { kinds };
+                match rule.when {
+                    Some(_) => self.conditional_data.push((kinds, rule)),
+                    None => Arc::make_mut(&mut self.unconditional_data).push((kinds, rule)),
+                }
+            }
             Subject::Injection(_) => self.injections.push(rule),
             Subject::Model { .. } => self.models.push(rule),
             Subject::Tool(tool) => {
@@ -152,17 +173,12 @@ impl Rulebook {
 
     /// Whether `trusted_hosts` names the host, which is in lower case. Stated lists intersect.
     pub fn trusts(&self, host: &str) -> bool {
-        !self.trusted_hosts.is_empty() && self.trusted_hosts.iter().all(|hosts| hosts.matches(host))
+        self.states_hosts && self.trusted_hosts.iter().all(|hosts| hosts.matches(host))
     }
 
     pub fn data_rules(&self, facts: &Facts<'_>) -> DataRules {
-        let active = self.data.iter().filter_map(|rule| match rule.subject {
-            Subject::Data(kinds) if rule.holds(facts) != Holds::No => {
-                Some((if rule.is_enforced() { kinds - self.scanner.passive() } else { kinds }, rule.clone()))
-            }
-            _ => None,
-        });
-        DataRules(active.collect())
+        let holding = self.conditional_data.iter().filter(|(_, rule)| rule.holds(facts) != Holds::No);
+        DataRules { unconditional: self.unconditional_data.clone(), conditional: holding.cloned().collect() }
     }
 
     /// Whether any rule looks for injection in this author's text.
@@ -189,7 +205,7 @@ impl Rulebook {
 
     /// Whether the tool gateway would run the tool with some arguments. Conditions are left open.
     pub fn could_grant(&self, tool: &str) -> bool {
-        self.rules_naming(tool).any(|rule| rule.action != Action::Deny) && !self.always_denies(tool)
+        self.rules_naming(tool).any(|rule| rule.can_grant()) && !self.always_denies(tool)
     }
 
     pub fn always_denies(&self, tool: &str) -> bool {
@@ -203,7 +219,7 @@ impl Rulebook {
 
     /// Whether a rule could grant any tool of the server, which opens its resources and prompts too.
     pub fn opens_server(&self, server: &str) -> bool {
-        self.tools.iter().filter(|rule| rule.is_enforced() && rule.action != Action::Deny).any(|rule| {
+        self.tools.iter().filter(|rule| rule.can_grant()).any(|rule| {
             matches!(&rule.subject, Subject::Tool(tool) if tool.patterns.iter().any(|it| reaches_server(it, server)))
                 && !rule.excepts(&format!("{server}.*"), Boundary::Execution)
         })
@@ -224,7 +240,7 @@ impl Rulebook {
                 verdict.fired.push(rule);
             }
             if rule.is_enforced() {
-                let grants = holds == Holds::Yes && rule.action != Action::Deny;
+                let grants = holds == Holds::Yes && rule.can_grant();
                 granted |= grants;
                 if let Some(kinds) = tool.reveal {
                     reveal = Some(reveal.map_or(kinds, |so_far| so_far & kinds));

@@ -11,6 +11,14 @@ use crate::rule::Subject;
 use crate::shadow::passive_kinds;
 use crate::{PolicyError, Rulebook, Source};
 
+/// The name of the operator's policy, which restricts and never grants. No tenant can give a policy this name.
+pub const BASELINE: &str = "_baseline";
+
+fn compile_together<'a>(sources: &[&'a Source], known: &mut Kinds<'a>) -> Result<Vec<Policy>, PolicyError> {
+    known.define(sources)?;
+    sources.iter().map(|source| Policy::compile(source, known).map_err(|error| error.within(source))).collect()
+}
+
 pub struct PolicySet {
     policies: Vec<Policy>,
     scanner: Arc<Scanner>,
@@ -24,9 +32,12 @@ impl PolicySet {
     }
 
     pub(crate) fn compile_as(sources: &[Source], extent: Extent) -> Result<PolicySet, PolicyError> {
-        let known = Kinds::define(sources, extent)?;
-        let compile = |source| Policy::compile(source, &known).map_err(|error| error.within(source));
-        let policies = sources.iter().map(compile).collect::<Result<Vec<_>, _>>()?;
+        let (baseline, own): (Vec<_>, Vec<_>) = sources.iter().partition(|source| source.name == BASELINE);
+        let mut known = Kinds::new(extent);
+        let mut policies = compile_together(&own, &mut known)?;
+        // Neither side sees the other's kinds or shares its limits, so neither can break or widen the other.
+        known.custom.open_reserve();
+        policies.extend(compile_together(&baseline, &mut known)?);
         let mut kinds = KindSet::PERSONAL;
         for rule in policies.iter().flat_map(|policy| &policy.rules) {
             if let Subject::Data(named) = rule.subject {

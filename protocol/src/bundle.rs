@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use cordon_policy::Source;
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
 use crate::Id;
@@ -24,6 +25,10 @@ pub struct BundleRequest {
     pub spool_backlog: u64,
     /// Why the last bundle was refused.
     pub refused: Option<String>,
+    /// What went wrong with bundles that were applied otherwise. `tenants` holds the refused revisions all the same.
+    pub partly_refused: Option<String>,
+    /// The gateway is not serving yet, and wants a bundle even if nothing differs.
+    pub at_once: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -53,7 +58,7 @@ pub struct TenantConfig {
     pub tool_servers: Vec<ToolServer>,
     /// Credentials that are known to be fakes.
     pub exemptions: Vec<Fingerprint>,
-    pub policies: Vec<Source>,
+    pub policies: PackedPolicies,
     pub erasures: Vec<VaultErasure>,
 }
 
@@ -62,6 +67,20 @@ pub struct TenantConfig {
 pub struct VaultErasure {
     pub id: Id,
     pub fingerprints: Vec<Fingerprint>,
+}
+
+/// Read apart from the bundle, so that a policy which a gateway cannot read affects only its own tenant.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PackedPolicies(Box<RawValue>);
+
+impl PackedPolicies {
+    pub fn new(sources: &[Source]) -> Result<PackedPolicies, CryptoError> {
+        to_raw_value(sources).map(PackedPolicies).map_err(|_| CryptoError::Document)
+    }
+
+    pub fn unpack(&self) -> Result<Vec<Source>, CryptoError> {
+        serde_json::from_str(self.0.get()).map_err(|_| CryptoError::Document)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -70,6 +70,7 @@ async fn a_gateway_apart_serves_through_an_outage_and_loses_no_record() {
     acme.agent.post(CHAT, echo("during the outage")).await.ok();
 
     cordon.kill(Plane::Gateway);
+    fs::remove_file(cordon.data_dir().with_file_name("gateway-data/gateway/bundle.db")).unwrap();
     cordon.launch(Plane::Gateway).await;
     assert_eq!(acme.agent.get("/readyz").await.status, 503);
     assert_eq!(acme.agent.post(CHAT, echo("with no policy")).await.header("x-cordon-error"), "unavailable");

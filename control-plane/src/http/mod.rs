@@ -3,6 +3,7 @@
 mod agents;
 mod approvals;
 mod audit;
+mod baseline;
 mod docs;
 mod erasures;
 mod events;
@@ -57,6 +58,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         providers::routes(),
         tool_servers::routes(),
         policies::routes(),
+        baseline::routes(),
         exemptions::routes(),
         erasures::routes(),
         lookup::routes(),

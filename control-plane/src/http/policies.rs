@@ -118,14 +118,14 @@ async fn roll_back_policy(
     plane.roll_back_policy(&access, &name, rollback.version, if_match(&headers)).await.map(tagged)
 }
 
-type Tagged = ([(HeaderName, String); 1], Json<Policy>);
+pub(super) type Tagged = ([(HeaderName, String); 1], Json<Policy>);
 
-fn tagged(policy: Policy) -> Tagged {
+pub(super) fn tagged(policy: Policy) -> Tagged {
     ([(header::ETAG, format!("\"{}\"", policy.version))], Json(policy))
 }
 
 /// A tag that Cordon never issued matches nothing.
-fn if_match(headers: &HeaderMap) -> Expected {
+pub(super) fn if_match(headers: &HeaderMap) -> Expected {
     let values = headers.get_all(header::IF_MATCH).iter().map(|value| value.to_str().unwrap_or_default());
     let tags: Vec<_> = values.flat_map(|value| value.split(',')).map(str::trim).collect();
     match tags[..] {

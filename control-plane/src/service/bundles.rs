@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cordon_migrations::{DbError, FromRow, Row, Tenant, query};
 use cordon_protocol::Timestamp;
-use cordon_protocol::bundle::{BUNDLE_VERSION, Bundle, BundleRequest, SignedBundle, TenantConfig};
+use cordon_protocol::bundle::{BUNDLE_VERSION, Bundle, BundleRequest, PackedPolicies, SignedBundle, TenantConfig};
 use cordon_protocol::link::LONG_POLL;
 use tokio::time::{Instant, sleep, sleep_until};
 
@@ -49,9 +49,11 @@ impl ControlPlane {
         if let Err(error) = self.note_contact(gateway, &has).await {
             tracing::warn!(?error, "cannot note a gateway's contact");
         }
+        let mut unreadable = HashSet::new();
         loop {
-            if let Some(bundle) = self.difference(&has).await? {
-                self.confirm_gateway(gateway).await?;
+            let bundle = self.difference(&has, &mut unreadable).await?;
+            self.confirm_gateway(gateway).await?;
+            if let Some(bundle) = bundle {
                 return Ok(Some(bundle.sign(&gateway.bundle_key, &self.installation.signing_key)?));
             }
             tokio::select! {
@@ -63,7 +65,22 @@ impl ControlPlane {
         }
     }
 
-    async fn difference(&self, has: &BundleRequest) -> Result<Option<Bundle>> {
+    /// Revisions only rise, so the same total means the same revisions. This spares an idle poll a row per tenant.
+    async fn is_current(&self, has: &BundleRequest) -> Result<bool> {
+        // In halves, since the whole would overflow.
+        let sql = "SELECT CAST(COALESCE(SUM(revision >> 32), 0) AS BIGINT) AS high,
+            CAST(COALESCE(SUM(revision & 4294967295), 0) AS BIGINT) AS low FROM tenant_revisions";
+        let (high, low): (u64, u64) = query!(sql).fetch_one(&self.db).await?;
+        let total: u128 = has.tenants.values().copied().map(u128::from).sum();
+        Ok(total == (u128::from(high) << 32) + u128::from(low))
+    }
+
+    /// A tenant that cannot be read holds up no other. It is logged when it enters `unreadable`.
+    async fn difference(&self, has: &BundleRequest, unreadable: &mut HashSet<Tenant>) -> Result<Option<Bundle>> {
+        let at_once = has.revision == 0 || has.at_once;
+        if !at_once && self.is_current(has).await? {
+            return Ok(None);
+        }
         // Revisions are read before contents. Contents that are newer than their label are simply sent again.
         let sql = "SELECT tenant_id, slug, revision FROM tenant_revisions JOIN tenants ON id = tenant_id";
         let current: Vec<Revision> = query!(sql).fetch_all(&self.db).await?;
@@ -72,10 +89,16 @@ impl ControlPlane {
         let mut changed = Vec::new();
         for revision in &current {
             if has.tenants.get(revision.tenant.slug()) != Some(&revision.number) {
-                changed.push(self.tenant_config(revision).await?);
+                match self.tenant_config(revision).await {
+                    Ok(config) => changed.push(config),
+                    Err(error) if unreadable.insert(revision.tenant.clone()) => {
+                        tracing::error!(tenant = revision.tenant.slug(), ?error, "cannot read a tenant for a bundle");
+                    }
+                    Err(_) => {}
+                }
             }
         }
-        let due = has.revision == 0 || !changed.is_empty() || !removed.is_empty();
+        let due = at_once || !changed.is_empty() || !removed.is_empty();
         let revision = clock_revision().max(has.revision + 1);
         Ok(due.then_some(Bundle { version: BUNDLE_VERSION, base: has.revision, revision, changed, removed }))
     }
@@ -93,7 +116,7 @@ impl ControlPlane {
             suspended: self.view_tenant(tenant).await?.suspended,
             suspended_agents: self.suspended_agents(tenant).await?,
             exemptions: super::exemptions::exempt_fingerprints(&self.db, tenant).await?,
-            policies: policies::sources(&self.db, tenant).await?,
+            policies: PackedPolicies::new(&policies::sources(&self.db, tenant).await?)?,
             erasures: self.vault_erasures(tenant, &keys.sealing).await?,
             sealing_key: keys.sealing,
             fingerprint_key: keys.fingerprint,

@@ -22,13 +22,18 @@ impl ControlPlane {
     }
 }
 
+/// This locks the revision's row, so changes to one tenant take turns.
+pub(super) async fn raise_revision(tx: &mut Tx, tenant: &Tenant) -> Result<u64> {
+    let sql = "INSERT INTO tenant_revisions (tenant_id, revision) VALUES ($1, $2) ON CONFLICT (tenant_id) DO UPDATE
+        SET revision = CASE WHEN tenant_revisions.revision < $2 THEN $2 ELSE tenant_revisions.revision + 1 END
+        RETURNING revision";
+    let (revision,) = query!(sql, tenant, clock_revision()).fetch_one(tx).await?;
+    Ok(revision)
+}
+
 impl Change {
-    /// Raising the revision locks its row, so changes to one tenant take turns.
     pub async fn within(plane: &ControlPlane, mut tx: Tx, tenant: Tenant, caller: &Caller) -> Result<Change> {
-        let sql = "INSERT INTO tenant_revisions (tenant_id, revision) VALUES ($1, $2) ON CONFLICT (tenant_id) DO UPDATE
-            SET revision = CASE WHEN tenant_revisions.revision < $2 THEN $2 ELSE tenant_revisions.revision + 1 END
-            RETURNING revision";
-        let (revision,) = query!(sql, tenant, clock_revision()).fetch_one(&mut tx).await?;
+        let revision = raise_revision(&mut tx, &tenant).await?;
         Ok(Change { tx, tenant, caller: caller.clone(), revision, plane: plane.clone() })
     }
 

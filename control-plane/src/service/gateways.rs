@@ -45,7 +45,7 @@ pub struct Gateway {
     pub revision: Option<u64>,
     /// Bytes of records that it had not shipped.
     pub spool_backlog: Option<u64>,
-    /// Why it refused its last bundle.
+    /// Why it refused its last bundle, or some tenants' part of one.
     pub refused: Option<String>,
 }
 
@@ -104,7 +104,9 @@ impl ControlPlane {
             return Err(Error::Conflict("the gateway inside `cordon serve` cannot be revoked".into()));
         }
         self.tell_every_tenant(&mut tx, operator, "gateway.revoke", id, &name).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        self.changes.send_replace(());
+        Ok(())
     }
 
     /// A gateway holds every tenant's keys, so every tenant's log says when one comes or goes.
@@ -142,9 +144,8 @@ impl ControlPlane {
         let scrub = |why: &String| Scanner::new(KindSet::PERSONAL).scrub(why).cut(MAX_REFUSAL_CHARS).to_string();
         let sql =
             "UPDATE gateways SET last_contact = $2, revision = $3, spool_backlog = $4, refused = $5 WHERE id = $1";
-        query!(sql, Text(gateway.id), now(), report.revision, report.spool_backlog, report.refused.as_ref().map(scrub))
-            .execute(&self.db)
-            .await?;
+        let refused = report.refused.as_ref().or(report.partly_refused.as_ref()).map(scrub);
+        query!(sql, Text(gateway.id), now(), report.revision, report.spool_backlog, refused).execute(&self.db).await?;
         Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod agents;
 pub mod approvals;
+mod baseline;
 pub mod erasures;
 pub mod evidence;
 pub mod exemptions;

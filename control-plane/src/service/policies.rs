@@ -43,7 +43,7 @@ pub enum Expected {
 }
 
 impl Expected {
-    fn check(&self, current: Option<&Policy>) -> Result<()> {
+    pub(super) fn check(&self, current: Option<&Policy>) -> Result<()> {
         match (self, current.map(|policy| policy.version)) {
             (Expected::Anything, _) | (Expected::AnyVersion, Some(_)) => Ok(()),
             (Expected::OneOf(versions), Some(version)) if versions.contains(&version) => Ok(()),
@@ -73,8 +73,9 @@ async fn in_force<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant, name: &Name)
 
 pub(crate) async fn sources<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant) -> Result<Vec<Source>> {
     let sql = "SELECT name, version, document FROM policy_versions JOIN policies USING (tenant_id, name, version)
-        WHERE tenant_id = $1 ORDER BY name";
-    let rows = query!(sql, tenant).fetch_all(on).await?;
+        WHERE tenant_id = $1
+        UNION ALL SELECT $2, version, document FROM baseline_versions JOIN baseline USING (version) ORDER BY name";
+    let rows = query!(sql, tenant, cordon_policy::BASELINE).fetch_all(on).await?;
     Ok(rows.into_iter().map(|(name, version, Json(document))| Source { name, version, document }).collect())
 }
 

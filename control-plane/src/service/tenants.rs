@@ -96,6 +96,7 @@ impl ControlPlane {
         let tenant = created.ok_or_else(|| Error::Conflict(format!("the tenant `{slug}` exists already")))?;
         let mut change = Change::within(self, tx, tenant, caller).await?;
         change.audit("tenant.create", slug.as_str(), json!({})).await?;
+        super::baseline::adopt(&mut change).await?;
         save_version(&mut change, "default", DEFAULT_POLICY.into(), Document::parse(DEFAULT_POLICY)?, None).await?;
         Ok(change)
     }

@@ -7,7 +7,7 @@ use crate::harness::{OPERATOR, Server, text};
 
 fn after(bundle: &Bundle) -> BundleRequest {
     let tenants = bundle.changed.iter().map(|tenant| (tenant.slug.clone(), tenant.revision)).collect();
-    BundleRequest { revision: bundle.revision, tenants, spool_backlog: 42, refused: None }
+    BundleRequest { revision: bundle.revision, tenants, spool_backlog: 42, ..Default::default() }
 }
 
 /// Returns once the only gateway's poll is being held, with that gateway's path.
@@ -28,7 +28,12 @@ async fn a_held_poll_gets_only_the_tenant_that_changed() {
     let token = server.gateway().await;
     let first = server.bundle(&token, &BundleRequest::default()).await;
     assert_ne!(first.changed[0].sealing_key, first.changed[1].sealing_key);
-    assert!(first.changed.iter().all(|tenant| tenant.keys.is_empty() && tenant.policies[0].name == "default"));
+    assert!(
+        first
+            .changed
+            .iter()
+            .all(|tenant| tenant.keys.is_empty() && tenant.policies.unpack().unwrap()[0].name == "default")
+    );
 
     let has = after(&first);
     let (next, key) = tokio::join!(server.bundle(&token, &has), async {

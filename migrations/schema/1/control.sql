@@ -118,6 +118,23 @@ CREATE TABLE policies (
     FOREIGN KEY (tenant_id, name, version) REFERENCES policy_versions (tenant_id, name, version)
 );
 
+-- The operator's policy. Rows are never changed or deleted.
+CREATE TABLE baseline_versions (
+    version BIGINT PRIMARY KEY,
+    source TEXT NOT NULL,
+    document TEXT NOT NULL,
+    author TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+-- One row: the version that is in force, if any. Its lock makes baseline changes and new tenants take turns.
+CREATE TABLE baseline (
+    id BIGINT PRIMARY KEY CHECK (id = 1),
+    version BIGINT REFERENCES baseline_versions (version)
+);
+
+INSERT INTO baseline (id) VALUES (1);
+
 CREATE TABLE exemptions (
     tenant_id BIGINT NOT NULL REFERENCES tenants (id),
     fingerprint TEXT NOT NULL,

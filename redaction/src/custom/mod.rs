@@ -12,12 +12,18 @@ use crate::rewrite::MASK_PREFIX;
 use crate::scanner::Pass;
 use crate::{Finding, Kind, KindSet, is_kind_name, mentions};
 
+/// Kinds that only [`CustomKinds::open_reserve`] makes available.
+const RESERVED_KINDS: usize = 16;
+const TENANT_KINDS: usize = Kind::MAX_CUSTOM - RESERVED_KINDS;
+
 /// Each pattern and each list is a `Kind` of its own, so that it keeps its own action where several share a name.
 #[derive(Debug, Default)]
 pub struct CustomKinds {
     names: Vec<String>,
     patterns: Patterns,
     terms: Terms,
+    /// The number of the first kind in the reserve, once that is open.
+    reserve: Option<usize>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -26,8 +32,10 @@ pub enum CustomError {
     Name,
     #[error("`{0}` is built in; choose another name")]
     BuiltIn(String),
-    #[error("a tenant can have at most {} pattern and terms rules; join patterns with `|`", Kind::MAX_CUSTOM)]
+    #[error("a tenant can have at most {TENANT_KINDS} pattern and terms rules; join patterns with `|`")]
     TooManyKinds,
+    #[error("the baseline can have at most {RESERVED_KINDS} pattern and terms rules; join patterns with `|`")]
+    ReserveFull,
     #[error("a pattern can be at most {} bytes", compile::MAX_LEN)]
     PatternTooLong,
     #[error("the pattern is invalid at character {at}: {why}")]
@@ -57,6 +65,17 @@ impl CustomKinds {
         self.terms.add(kind, terms).map(|()| kind)
     }
 
+    /// What is added from now on has limits of its own, so that a tenant cannot use up the baseline's room.
+    pub fn open_reserve(&mut self) {
+        self.reserve = Some(self.names.len());
+        (self.patterns.bytes, self.terms.count) = (0, 0);
+    }
+
+    /// The kinds in the reserve if it is open, or else all.
+    pub fn in_scope(&self) -> impl Iterator<Item = (Kind, &str)> {
+        self.iter().skip(self.reserve.unwrap_or(0))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Kind, &str)> {
         (0..).map_while(Kind::custom).zip(self.names.iter().map(String::as_str))
     }
@@ -72,7 +91,11 @@ impl CustomKinds {
         if !is_kind_name(name) {
             return Err(CustomError::Name);
         }
-        let kind = Kind::custom(self.names.len()).ok_or(CustomError::TooManyKinds)?;
+        let (limit, full) = match self.reserve {
+            None => (TENANT_KINDS, CustomError::TooManyKinds),
+            Some(first) => (first + RESERVED_KINDS, CustomError::ReserveFull),
+        };
+        let kind = Kind::custom(self.names.len()).filter(|_| self.names.len() < limit).ok_or(full)?;
         self.names.push(name.into());
         Ok(kind)
     }

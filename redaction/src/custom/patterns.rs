@@ -23,6 +23,8 @@ pub(super) struct Patterns {
     automata: Vec<(Kind, Dfa)>,
     /// For each byte, a bit for each pattern that can start with it.
     starters: Vec<u128>,
+    /// What counts against the limit.
+    pub bytes: usize,
 }
 
 struct Attempt {
@@ -39,9 +41,8 @@ fn start_state(dfa: &Dfa, before: Option<u8>) -> Option<StateID> {
 
 impl Patterns {
     pub fn add(&mut self, kind: Kind, dfa: Dfa) -> Result<(), CustomError> {
-        if self.automata.iter().map(|(_, dfa)| dfa).chain([&dfa]).map(Dfa::memory_usage).sum::<usize>()
-            > MAX_TOTAL_BYTES
-        {
+        self.bytes += dfa.memory_usage();
+        if self.bytes > MAX_TOTAL_BYTES {
             return Err(CustomError::TooComplexTogether);
         }
         self.starters.resize(256, 0);

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
 use cordon_migrations::{Json, query};
-use cordon_policy::{Document, PolicySet, Source};
+use cordon_policy::{BASELINE, Document, PolicySet, Source};
 use cordon_protocol::Timestamp;
 use cordon_protocol::crypto::MacKey;
 use cordon_recorder::evidence::Scope;
@@ -21,11 +21,13 @@ pub(super) fn write(plane: &ControlPlane, scope: &Scope) -> io::Result<File> {
     let runtime = Handle::current();
     let keys = runtime.block_on(plane.tenant_keys(&plane.db, &scope.tenant)).map_err(io::Error::other)?;
     let key = MacKey::new(&keys.fingerprint);
-    let sql = "SELECT name, version, author, created_at, document FROM policy_versions
-        WHERE tenant_id = $1 AND created_at < $2 AND (name, version) > ($3, $4) ORDER BY name, version LIMIT $5";
+    let sql = "SELECT name, version, author, created_at, document FROM (
+            SELECT name, version, author, created_at, document FROM policy_versions WHERE tenant_id = $1
+            UNION ALL SELECT $6, version, author, created_at, document FROM baseline_versions
+        ) AS versions WHERE created_at < $2 AND (name, version) > ($3, $4) ORDER BY name, version LIMIT $5";
     let (mut out, mut last) = (BufWriter::new(tempfile::tempfile()?), (String::new(), 0));
     loop {
-        let select = query!(sql, scope.tenant, scope.to.unwrap_or(Timestamp::MAX), last.0, last.1, PAGE);
+        let select = query!(sql, scope.tenant, scope.to.unwrap_or(Timestamp::MAX), last.0, last.1, PAGE, BASELINE);
         let page: Vec<(String, u32, String, Timestamp, Json<Document>)> =
             runtime.block_on(select.fetch_all(&plane.db)).map_err(io::Error::other)?;
         if page.is_empty() {

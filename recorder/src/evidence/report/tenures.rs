@@ -69,8 +69,8 @@ pub struct Tenures {
 impl Tenures {
     pub fn replay(&mut self, time: Timestamp, action: &AdminAction, in_period: bool) {
         match action.action.as_str() {
-            "policy.put" | "policy.rollback" => self.policies.start(time, action, in_period),
-            "policy.delete" => self.policies.end(time, action, in_period),
+            "policy.put" | "policy.rollback" | "baseline.put" => self.policies.start(time, action, in_period),
+            "policy.delete" | "baseline.delete" => self.policies.end(time, action, in_period),
             "key.create" => self.keys.start(time, action, in_period),
             "key.rotate" => {
                 let tenures = self.keys.0.get_mut(&action.target).into_iter().flatten();

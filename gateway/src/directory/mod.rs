@@ -1,15 +1,17 @@
 //! Who may call, under which rules, and to which providers: the bundles, compiled.
 
+mod follower;
+mod last_good;
 mod workloads;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use cordon_pipeline::{Caller, Code, Fingerprints, Refusal};
 use cordon_policy::{PolicyError, PolicySet};
-use cordon_protocol::bundle::{Bundle, BundleRequest, Provider, ProviderKind, TenantConfig, VaultErasure};
+use cordon_protocol::bundle::{Provider, ProviderKind, TenantConfig, VaultErasure};
 use cordon_protocol::crypto::{Digest, Key, sha256};
 use cordon_protocol::{Id, Timestamp};
 use foldhash::{HashMap, HashSet};
@@ -18,13 +20,11 @@ use tokio::sync::watch;
 use url::Url;
 use wildmatch::WildMatch;
 
+use self::follower::Follower;
 use self::workloads::Workloads;
-use crate::link::{Link, LinkError, Outage};
+use crate::link::Link;
 use crate::mcp::Server;
 use crate::spool::Spool;
-
-/// Short, because a change must arrive within a second even just after an outage.
-const RETRY_PAUSE: Duration = Duration::from_millis(250);
 
 pub struct Agent {
     pub key_id: Id,
@@ -97,19 +97,15 @@ impl Upstream {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum UpdateError {
-    #[error(transparent)]
-    Link(#[from] LinkError),
-    #[error("the bundle was not made for revision {0}")]
-    Replayed(u64),
+enum TenantError {
+    #[error("the policies of tenant {0} hold something that this version of the gateway does not know")]
+    Unreadable(String),
     #[error("a policy of tenant {0} does not compile: {1}")]
     Policy(String, PolicyError),
     #[error("a provider of tenant {0} has a bad base URL: {1}")]
     BaseUrl(String, url::ParseError),
     #[error("a tool server of tenant {0} has a bad URL or header")]
     ToolServer(String),
-    #[error("compiling the bundle was interrupted")]
-    Interrupted,
 }
 
 struct CompiledTenant {
@@ -120,15 +116,16 @@ struct CompiledTenant {
 }
 
 impl CompiledTenant {
-    fn new(config: TenantConfig) -> Result<CompiledTenant, UpdateError> {
+    fn new(config: TenantConfig) -> Result<CompiledTenant, TenantError> {
         let slug = config.slug;
-        let policies = PolicySet::compile(&config.policies).map_err(|e| UpdateError::Policy(slug.clone(), e))?;
+        let sources = config.policies.unpack().map_err(|_| TenantError::Unreadable(slug.clone()))?;
+        let policies = PolicySet::compile(&sources).map_err(|e| TenantError::Policy(slug.clone(), e))?;
         let providers = config.providers.into_iter().map(Upstream::new).collect::<Result<_, _>>();
         let tool_servers = config.tool_servers.into_iter().map(Server::new).collect::<Option<_>>();
         let fingerprints = Arc::new(Fingerprints::new(&config.fingerprint_key, config.exemptions));
         let tenant = Arc::new(Tenant {
-            tool_servers: tool_servers.ok_or_else(|| UpdateError::ToolServer(slug.clone()))?,
-            providers: providers.map_err(|e| UpdateError::BaseUrl(slug.clone(), e))?,
+            tool_servers: tool_servers.ok_or_else(|| TenantError::ToolServer(slug.clone()))?,
+            providers: providers.map_err(|e| TenantError::BaseUrl(slug.clone(), e))?,
             slug,
             sealing_key: config.sealing_key,
             suspended: config.suspended,
@@ -163,30 +160,24 @@ struct Snapshot {
 }
 
 impl Snapshot {
-    fn with(&self, bundle: Bundle) -> Result<Snapshot, UpdateError> {
-        if bundle.base != self.revision || bundle.revision <= bundle.base {
-            return Err(UpdateError::Replayed(self.revision));
-        }
-        let mut tenants = self.tenants.clone();
-        for slug in &bundle.removed {
-            tenants.remove(slug);
-        }
-        for config in bundle.changed {
-            tenants.insert(config.slug.clone(), Arc::new(CompiledTenant::new(config)?));
-        }
+    fn new(revision: u64, tenants: BTreeMap<String, Arc<CompiledTenant>>) -> Snapshot {
         let agents = tenants.values().flat_map(|tenant| tenant.agents.iter().cloned()).collect();
-        Ok(Snapshot { revision: bundle.revision, tenants, agents })
+        Snapshot { revision, tenants, agents }
     }
 }
 
-/// A bundle is applied whole or not at all, and the last good one stays in force through an outage.
-#[derive(Default)]
+/// The last good bundle stays in force through an outage and a restart.
 pub struct Directory {
     current: ArcSwap<Snapshot>,
     revision: watch::Sender<u64>,
+    copy_path: PathBuf,
 }
 
 impl Directory {
+    pub fn new(copy_path: PathBuf) -> Directory {
+        Directory { current: ArcSwap::default(), revision: watch::Sender::default(), copy_path }
+    }
+
     pub fn is_ready(&self) -> bool {
         self.current.load().revision > 0
     }
@@ -197,6 +188,9 @@ impl Directory {
 
     /// The same agent under the bundle that is in force now, unless it has been shut out since.
     pub fn refresh(&self, agent: &Arc<Agent>) -> Result<Arc<Agent>, Refusal> {
+        if !self.is_ready() {
+            return Err(Code::Unavailable.because("The gateway's token was revoked."));
+        }
         let current = match &agent.token {
             Some(token) => self.readmit(agent, token),
             None => self.current.load().agents.get(&agent.key_hash).filter(|agent| agent.is_valid()).cloned(),
@@ -223,39 +217,20 @@ impl Directory {
         self.current.load().tenants.values().map(|compiled| compiled.tenant.clone()).collect()
     }
 
-    /// The revision in force: 0 before the first bundle.
+    /// The revision in force: 0 before the first bundle, and while the gateway's token is refused.
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.revision.subscribe()
     }
 
     /// Pulls bundles for ever.
     pub(crate) async fn follow(&self, link: &Link, spool: &Spool) {
-        let (mut outage, mut refused) = (Outage::of("pulling policy"), None);
-        loop {
-            let attempt = self.update(link, spool.backlog(), refused.clone()).await;
-            outage.note(&attempt);
-            match &attempt {
-                Ok(()) => refused = None,
-                Err(UpdateError::Link(error)) if !matches!(error, LinkError::Untrusted(_)) => {}
-                Err(error) => refused = Some(error.to_string()),
-            }
-            if attempt.is_err() {
-                tokio::time::sleep(RETRY_PAUSE).await;
-            }
-        }
+        Follower::new(self, link).run(spool).await;
     }
 
-    async fn update(&self, link: &Link, spool_backlog: u64, refused: Option<String>) -> Result<(), UpdateError> {
-        let current = self.current.load_full();
-        let tenants = current.tenants.iter().map(|(slug, tenant)| (slug.clone(), tenant.revision)).collect();
-        let request = BundleRequest { revision: current.revision, tenants, spool_backlog, refused };
-        let Some(bundle) = link.bundle(&request).await? else { return Ok(()) };
-        let compiled = tokio::task::spawn_blocking(move || current.with(bundle)).await;
-        let next = compiled.map_err(|_| UpdateError::Interrupted)??;
-        let revision = next.revision;
-        self.current.store(Arc::new(next));
+    fn publish(&self, snapshot: Snapshot) {
+        let revision = snapshot.revision;
+        self.current.store(Arc::new(snapshot));
         self.revision.send_replace(revision);
-        Ok(())
     }
 }
 
@@ -263,7 +238,7 @@ impl Directory {
 mod tests {
     use axum::routing::post;
     use axum::{Json, Router};
-    use cordon_protocol::bundle::{AgentKey, BUNDLE_VERSION};
+    use cordon_protocol::bundle::{AgentKey, BUNDLE_VERSION, Bundle, PackedPolicies};
 
     use super::*;
     use crate::testing::{link_to, signer, token};
@@ -286,40 +261,59 @@ mod tests {
             tool_servers: vec![],
             providers: vec![],
             exemptions: vec![],
-            policies: vec![],
+            policies: PackedPolicies::new(&[]).unwrap(),
             erasures: vec![],
         }
     }
 
-    async fn offer(directory: &Directory, signed_by: u8, base: u64, changed: Vec<TenantConfig>) -> bool {
-        let removed = vec!["gone".into()];
-        let bundle = Bundle { version: BUNDLE_VERSION, base, revision: base + 1, changed, removed };
-        let signed = serde_json::to_value(bundle.sign(&token().bundle_key(), &signer(signed_by)).unwrap()).unwrap();
-        let link = link_to(Router::new().route(cordon_protocol::link::BUNDLE, post(Json(signed)))).await;
-        directory.update(&link, 0, None).await.is_ok()
+    /// Offers the bundles in turn, each as its signer, its base and its tenants. Gives which were taken.
+    async fn offer(directory: &Directory, bundles: Vec<(u8, u64, Vec<TenantConfig>)>) -> Vec<bool> {
+        let sign = |(signed_by, base, changed)| {
+            let removed = if base == 0 { vec![] } else { vec!["gone".into()] };
+            let bundle = Bundle { version: BUNDLE_VERSION, base, revision: base + 1, changed, removed };
+            bundle.sign(&token().bundle_key(), &signer(signed_by)).unwrap()
+        };
+        let (count, queue) = (bundles.len(), Arc::new(parking_lot::Mutex::new(bundles.into_iter().map(sign))));
+        let answer = post(move || std::future::ready(Json(queue.lock().next())));
+        let link = link_to(Router::new().route(cordon_protocol::link::BUNDLE, answer)).await;
+        let (mut follower, mut taken) = (Follower::new(directory, &link), Vec::new());
+        follower.resume().await;
+        for _ in 0..count {
+            taken.push(follower.update(0).await.is_ok());
+        }
+        taken
     }
 
     #[tokio::test]
     async fn a_delta_replaces_only_the_tenants_that_it_names() {
-        let directory = Directory::default();
+        let folder = tempfile::tempdir().unwrap();
+        let directory = Directory::new(folder.path().join("bundle.db"));
         assert!(!directory.is_ready());
-        assert!(offer(&directory, 1, 0, vec![tenant("a", "a1"), tenant("b", "b1"), tenant("gone", "g1")]).await);
-        let untouched = directory.authenticate("b1").unwrap();
-
+        let first = vec![tenant("a", "a1"), tenant("b", "b1"), tenant("gone", "g1")];
         let changed = TenantConfig { suspended_agents: vec!["bot".into()], ..tenant("a", "a2") };
-        assert!(offer(&directory, 1, 1, vec![changed]).await);
+        assert_eq!(offer(&directory, vec![(1, 0, first), (1, 1, vec![changed])]).await, [true, true]);
         assert!(directory.authenticate("a1").is_none() && directory.authenticate("g1").is_none());
-        assert!(directory.authenticate("a2").unwrap().suspended);
-        assert!(Arc::ptr_eq(&untouched, &directory.authenticate("b1").unwrap()));
+        assert!(directory.authenticate("a2").unwrap().suspended && directory.authenticate("b1").is_some());
         assert_eq!(*directory.changes().borrow(), 2);
     }
 
     #[tokio::test]
-    async fn a_stale_or_foreign_bundle_changes_nothing() {
-        let directory = Directory::default();
-        assert!(offer(&directory, 1, 0, vec![tenant("a", "a1")]).await);
-        assert!(!offer(&directory, 1, 0, vec![tenant("a", "a2")]).await);
-        assert!(!offer(&directory, 2, 1, vec![tenant("a", "a2")]).await);
+    async fn a_stale_or_foreign_bundle_changes_nothing_even_after_a_restart() {
+        let folder = tempfile::tempdir().unwrap();
+        let start = || Directory::new(folder.path().join("bundle.db"));
+        assert_eq!(offer(&start(), vec![(1, 0, vec![tenant("a", "a1")])]).await, [true]);
+        let directory = start();
+        let bad = vec![(1, 0, vec![tenant("a", "a2")]), (2, 1, vec![tenant("a", "a2")])];
+        assert_eq!(offer(&directory, bad).await, [false, false]);
         assert!(directory.authenticate("a1").is_some() && directory.authenticate("a2").is_none());
+    }
+
+    #[tokio::test]
+    async fn policies_that_cannot_be_read_affect_only_their_tenant() {
+        let folder = tempfile::tempdir().unwrap();
+        let directory = Directory::new(folder.path().join("bundle.db"));
+        let newer = TenantConfig { policies: serde_json::from_str(r#"[{"novel":1}]"#).unwrap(), ..tenant("a", "a1") };
+        assert_eq!(offer(&directory, vec![(1, 0, vec![newer, tenant("b", "b1")])]).await, [true]);
+        assert!(directory.authenticate("a1").is_none() && directory.authenticate("b1").is_some());
     }
 }

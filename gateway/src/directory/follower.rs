@@ -1,0 +1,216 @@
+//! Keeping the directory in step with the control plane.
+
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cordon_protocol::bundle::{Bundle, BundleRequest, TenantConfig};
+use foldhash::HashSet;
+use tokio::task::{JoinError, spawn_blocking};
+use tokio::time::{sleep, timeout};
+
+use super::last_good::LastGood;
+use super::{CompiledTenant, Directory, Snapshot, TenantError};
+use crate::link::{Link, LinkError, Outage};
+use crate::spool::Spool;
+
+/// Short, because a change must arrive within a second even just after an outage.
+const RETRY_PAUSE: Duration = Duration::from_millis(250);
+/// The copy on disk may hold keys that were revoked since, so a starting gateway asks first, for this long.
+const FIRST_ANSWER: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum UpdateError {
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    #[error("the bundle was not made for revision {0}")]
+    Replayed(u64),
+    #[error("compiling the bundle was interrupted")]
+    Interrupted(#[from] JoinError),
+}
+
+pub(super) struct Follower<'a> {
+    directory: &'a Directory,
+    link: &'a Link,
+    copy: LastGood,
+    /// It only rises.
+    revision: u64,
+    tenants: BTreeMap<String, Arc<CompiledTenant>>,
+    /// The revision of each tenant that was refused, with the cause.
+    refused_tenants: BTreeMap<String, (u64, TenantError)>,
+    refused_bundle: Option<String>,
+    unsaved: Option<String>,
+    /// The tenants may be served without asking the control plane.
+    is_usable: bool,
+}
+
+async fn compile(
+    configs: Vec<TenantConfig>,
+) -> Result<Vec<(Result<CompiledTenant, TenantError>, TenantConfig)>, JoinError> {
+    spawn_blocking(|| configs.into_iter().map(|config| (CompiledTenant::new(config.clone()), config)).collect()).await
+}
+
+/// The last good rules, under which revocations and suspensions still apply. A new key waits for its own rules.
+fn held_back(mut refused: TenantConfig, last_good: TenantConfig) -> TenantConfig {
+    let known: HashSet<_> = last_good.keys.iter().map(|key| key.hash).collect();
+    refused.keys.retain(|key| known.contains(&key.hash));
+    let TenantConfig { revision, policies, providers, tool_servers, .. } = last_good;
+    TenantConfig { revision, policies, providers, tool_servers, ..refused }
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(directory: &'a Directory, link: &'a Link) -> Follower<'a> {
+        Follower {
+            directory,
+            link,
+            copy: LastGood::new(directory.copy_path.clone(), link.copy_key()),
+            revision: 0,
+            tenants: BTreeMap::new(),
+            refused_tenants: BTreeMap::new(),
+            refused_bundle: None,
+            unsaved: None,
+            is_usable: false,
+        }
+    }
+
+    pub async fn run(mut self, spool: &Spool) {
+        self.resume().await;
+        let mut outage = Outage::of("pulling policy");
+        loop {
+            let attempt = self.update(spool.backlog()).await;
+            outage.note(&attempt);
+            if attempt.is_err() {
+                sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    /// Takes up the copy on disk, and does not serve it yet.
+    pub async fn resume(&mut self) {
+        match self.copy.load().await {
+            Ok((revision, configs)) => {
+                // A tenant that is left out is asked for again, and its fault is reported then.
+                let compiled = compile(configs).await.unwrap_or_default().into_iter();
+                self.tenants = compiled.filter_map(|(it, config)| Some((config.slug, Arc::new(it.ok()?)))).collect();
+                (self.revision, self.is_usable) = (revision, revision > 0);
+            }
+            Err(error) => {
+                tracing::warn!(
+                    "the bundle on disk is damaged or was kept under another token, and is dropped: {error}"
+                );
+                self.copy.discard().await;
+            }
+        }
+    }
+
+    pub async fn update(&mut self, spool_backlog: u64) -> Result<(), UpdateError> {
+        let attempt = match self.ask(spool_backlog).await {
+            Ok(Some(bundle)) => self.apply(bundle).await,
+            Ok(None) => Ok(()),
+            Err(error) => Err(error.into()),
+        };
+        match &attempt {
+            Ok(()) => self.refused_bundle = None,
+            Err(UpdateError::Link(LinkError::Unauthorized)) => self.withdraw().await,
+            Err(UpdateError::Link(error)) if !matches!(error, LinkError::Untrusted(_)) => {}
+            Err(error) => self.refused_bundle = Some(error.to_string()),
+        }
+        self.fall_back_on_copy();
+        if self.is_usable {
+            self.save().await;
+        }
+        attempt
+    }
+
+    async fn ask(&self, spool_backlog: u64) -> Result<Option<Bundle>, LinkError> {
+        let in_force = self.tenants.iter().map(|(slug, tenant)| (slug.clone(), tenant.revision));
+        let refused = self.refused_tenants.iter().map(|(slug, (revision, _))| (slug.clone(), *revision));
+        let causes = self.refused_tenants.values().map(|(_, cause)| cause.to_string());
+        let request = BundleRequest {
+            revision: self.revision,
+            tenants: in_force.chain(refused).collect(),
+            spool_backlog,
+            refused: self.refused_bundle.clone(),
+            partly_refused: self.unsaved.clone().into_iter().chain(causes).reduce(|all, next| all + "; " + &next),
+            at_once: !self.directory.is_ready(),
+        };
+        let mut answer = pin!(self.link.bundle(&request));
+        if let Ok(answer) = timeout(FIRST_ANSWER, &mut answer).await {
+            return answer;
+        }
+        self.fall_back_on_copy();
+        answer.await
+    }
+
+    async fn apply(&mut self, bundle: Bundle) -> Result<(), UpdateError> {
+        if bundle.base != self.revision || bundle.revision <= bundle.base {
+            return Err(UpdateError::Replayed(self.revision));
+        }
+        for (compiled, config) in compile(bundle.changed).await? {
+            let slug = config.slug.clone();
+            self.refused_tenants.remove(&slug);
+            let next = match compiled {
+                Ok(compiled) => Some((compiled, config)),
+                Err(cause) => {
+                    tracing::error!("a tenant keeps its last good policies, if it has any: {cause}");
+                    self.refused_tenants.insert(slug.clone(), (config.revision, cause));
+                    self.hold_back(config).await
+                }
+            };
+            self.set(slug, next);
+        }
+        for slug in bundle.removed {
+            self.refused_tenants.remove(&slug);
+            self.set(slug, None);
+        }
+        (self.revision, self.is_usable) = (bundle.revision, true);
+        self.publish();
+        Ok(())
+    }
+
+    /// With no last good state, the tenant is not served.
+    async fn hold_back(&self, refused: TenantConfig) -> Option<(CompiledTenant, TenantConfig)> {
+        let last_good = self.copy.get(&refused.slug).await.ok()??;
+        let (compiled, config) = compile(vec![held_back(refused, last_good)]).await.ok()?.pop()?;
+        Some((compiled.ok()?, config))
+    }
+
+    fn set(&mut self, slug: String, tenant: Option<(CompiledTenant, TenantConfig)>) {
+        let (compiled, config) = tenant.unzip();
+        match compiled {
+            Some(compiled) => self.tenants.insert(slug.clone(), Arc::new(compiled)),
+            None => self.tenants.remove(&slug),
+        };
+        self.copy.set(slug, config);
+    }
+
+    fn publish(&self) {
+        self.directory.publish(Snapshot::new(self.revision, self.tenants.clone()));
+    }
+
+    fn fall_back_on_copy(&self) {
+        if self.is_usable && !self.directory.is_ready() {
+            tracing::warn!(revision = self.revision, "serving the bundle from disk until the control plane sends one");
+            self.publish();
+        }
+    }
+
+    async fn save(&mut self) {
+        let saved = self.copy.save(self.revision).await;
+        let fault = saved.err().map(|error| format!("the bundle is in force but cannot be kept on disk: {error}"));
+        if let Some(fault) = fault.as_ref().filter(|_| self.unsaved.is_none()) {
+            tracing::error!("{fault}");
+        }
+        self.unsaved = fault;
+    }
+
+    /// A gateway whose token is revoked hears of no more revocations, so it must not serve, now or after a restart.
+    async fn withdraw(&mut self) {
+        self.directory.publish(Snapshot::default());
+        self.tenants.clear();
+        self.refused_tenants.clear();
+        self.is_usable = false;
+        self.copy.discard().await;
+    }
+}
