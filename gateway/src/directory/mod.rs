@@ -7,6 +7,7 @@ mod workloads;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use cordon_pipeline::{Caller, Code, Fingerprints, Refusal};
