@@ -45,7 +45,7 @@ impl PolicySet {
             }
         }
         let scanner = Scanner::with_custom(kinds, known.custom);
-        let passive = passive_kinds(sources, &policies, &scanner)?;
+        let passive = passive_kinds(&[own, baseline].concat(), &policies, &scanner)?;
         Ok(PolicySet { policies, scanner: Arc::new(scanner.with_passive(passive)), rulebooks: Mutex::default() })
     }
 

@@ -8,7 +8,7 @@ use crate::{PolicyError, Source};
 
 /// The kinds that are scanned for only because of a shadow policy. `policies` are `sources`, compiled.
 pub(crate) fn passive_kinds(
-    sources: &[Source],
+    sources: &[&Source],
     policies: &[Policy],
     scanner: &Scanner,
 ) -> Result<KindSet, PolicyError> {

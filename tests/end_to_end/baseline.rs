@@ -47,7 +47,8 @@ async fn it_binds_present_and_future_tenants_and_is_in_their_logs() {
     send(&future, CARD).await.ok();
     assert!(future.tenant.auditor.get("/audit").await.text.contains("baseline.delete"));
     assert_eq!(author.get("/baseline/versions").await.ok().json()["items"][1]["version"], 1);
-    future.tenant.auditor.get("/evidence").await.ok();
+    let export = future.tenant.auditor.request(reqwest::Method::GET, "/evidence").send().await.unwrap();
+    assert!(export.error_for_status().unwrap().bytes().await.unwrap().starts_with(b"PK"));
 }
 
 #[tokio::test]
