@@ -23,6 +23,8 @@ pub fn base() -> OpenApi {
 fn roles(method: &str, path: &str) -> &'static [&'static str] {
     match path.split('/').skip(3).collect::<Vec<_>>()[..] {
         ["whoami"] => &["operator", "admin", "author", "reviewer", "approver", "auditor", "agent"],
+        ["baseline", ..] if method == "get" => &["operator", "admin", "author"],
+        ["baseline"] => &["operator"],
         ["tenants"] | ["gateways" | "failed-authentications", ..] => &["operator"],
         ["tenants", _] if method == "put" => &["operator"],
         ["tenants", _]

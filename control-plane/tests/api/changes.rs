@@ -47,6 +47,8 @@ fn additions(url: &str) -> Vec<Sample> {
         ("ping_webhook", json!({}), "webhook.ping"),
         ("redeliver", json!({}), "webhook.redeliver"),
         ("put_exemption", json!({}), "exemption.create"),
+        ("put_baseline", json!({ "rules": [] }), "baseline.put"),
+        ("delete_baseline", json!({}), "baseline.delete"),
         ("put_policy", json!({ "rules": [] }), "policy.put"),
         ("put_policy", json!({ "mode": "shadow", "rules": [] }), "policy.put"),
         ("roll_back_policy", json!({ "version": 1 }), "policy.rollback"),
