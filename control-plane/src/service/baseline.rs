@@ -50,8 +50,7 @@ fn parse(text: &str) -> Result<Document> {
 }
 
 fn check_reader(caller: &Caller) -> Result<()> {
-    let refusal =
-        || Error::Forbidden(format!("this needs the role author or admin, and the caller is {}", caller.role));
+    let refusal = || Error::Forbidden("this needs the role author or admin".into());
     caller.may::<to::WritePolicies>().then_some(()).ok_or_else(refusal)
 }
 

@@ -48,7 +48,6 @@ fn additions(url: &str) -> Vec<Sample> {
         ("redeliver", json!({}), "webhook.redeliver"),
         ("put_exemption", json!({}), "exemption.create"),
         ("put_baseline", json!({ "rules": [] }), "baseline.put"),
-        ("delete_baseline", json!({}), "baseline.delete"),
         ("put_policy", json!({ "rules": [] }), "policy.put"),
         ("put_policy", json!({ "mode": "shadow", "rules": [] }), "policy.put"),
         ("roll_back_policy", json!({ "version": 1 }), "policy.rollback"),
@@ -63,6 +62,7 @@ fn removals() -> Vec<Sample> {
     vec![
         ("erase", json!({ "values": ["maria@clinic.example"] }), "erasure.create"),
         ("delete_policy", json!({}), "policy.delete"),
+        ("delete_baseline", json!({}), "baseline.delete"),
         ("delete_exemption", json!({}), "exemption.delete"),
         ("delete_issuer", json!({}), "issuer.delete"),
         ("delete_webhook", json!({}), "webhook.delete"),
