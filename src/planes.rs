@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use cordon_control_plane::{ControlPlane, Host};
 use cordon_egress::Egress;
-use cordon_gateway::Gateway;
+use cordon_gateway::{Gateway, Timeouts};
 use cordon_protocol::link::GatewayToken;
 use reqwest::Certificate;
 use secrecy::{ExposeSecret, SecretString};
@@ -92,6 +92,12 @@ pub struct GatewayOptions {
     /// Refuse calls while this many bytes of records wait for the control plane
     #[arg(long, env = "CORDON_SPOOL_LIMIT", value_name = "BYTES", default_value_t = cordon_gateway::spool::DEFAULT_LIMIT)]
     spool_limit: u64,
+    /// How long a provider may take for a buffered reply, or to begin a stream
+    #[arg(long, env = "CORDON_REPLY_TIMEOUT", value_name = "TIME", default_value = "10m")]
+    reply_timeout: humantime::Duration,
+    /// How long a provider's stream may be silent
+    #[arg(long, env = "CORDON_IDLE_TIMEOUT", value_name = "TIME", default_value = "5m")]
+    idle_timeout: humantime::Duration,
 }
 
 impl GatewayOptions {
@@ -109,8 +115,17 @@ impl GatewayOptions {
         egress: Egress,
     ) -> Result<Gateway> {
         let (data_dir, spool_limit) = (data_dir.join("gateway"), self.spool_limit);
-        Ok(Gateway::open(cordon_gateway::Config { data_dir, control_url, control_ca, token, egress, spool_limit })
-            .await?)
+        let timeouts = Timeouts { reply: self.reply_timeout.into(), idle: self.idle_timeout.into() };
+        Ok(Gateway::open(cordon_gateway::Config {
+            data_dir,
+            control_url,
+            control_ca,
+            token,
+            egress,
+            spool_limit,
+            timeouts,
+        })
+        .await?)
     }
 }
 

@@ -33,6 +33,7 @@ use crate::directory::Directory;
 use crate::failed_auth::FailedAuths;
 use crate::link::{Link, LinkError};
 use crate::lookout::Lookout;
+pub use crate::model::Timeouts;
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
 use crate::vaults::VaultLocks;
@@ -47,6 +48,7 @@ pub struct Config {
     pub egress: Egress,
     /// Calls are refused while this many bytes of records wait for the control plane.
     pub spool_limit: u64,
+    pub timeouts: Timeouts,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -67,6 +69,7 @@ pub(crate) struct Shared {
     pub failed_auths: FailedAuths,
     pub store: Store,
     pub link: Link,
+    pub timeouts: Timeouts,
     pub lookout: Lookout,
     pub vault_locks: VaultLocks,
     pub tool_sessions: mcp::Sessions,
@@ -94,6 +97,7 @@ impl Gateway {
             cancellations: mcp::Cancellations::default(),
             lookout: Lookout::default(),
             verifier: Verifier::new(config.egress.clone()),
+            timeouts: config.timeouts,
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })

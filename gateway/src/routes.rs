@@ -10,38 +10,67 @@ use cordon_oidc::{TENANT_HEADER, Token};
 use cordon_pipeline::format::{Chat, Messages};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
-use cordon_protocol::bundle::ProviderKind;
-use http::StatusCode;
+use cordon_protocol::bundle::ProviderKind::{self, *};
 use http::request::Parts;
+use http::{Method, StatusCode};
 
 use crate::directory::Agent;
 use crate::{Shared, body, mcp, model, respond};
+
+/// Stands for the model in a path.
+pub(crate) const MODEL: &str = "{model}";
 
 pub(crate) struct Route {
     path: &'static str,
     pub format: &'static dyn Format,
     pub provider: ProviderKind,
-    /// What the vendor's SDK adds to its base URL.
+    /// What the vendor's SDK adds to its base URL, with any query.
     pub upstream_path: &'static str,
 }
 
+#[rustfmt::skip]
 static ROUTES: &[Route] = &[
-    Route {
-        path: "/v1/chat/completions",
-        format: &Chat,
-        provider: ProviderKind::OpenAi,
-        upstream_path: "/chat/completions",
-    },
-    Route { path: "/v1/messages", format: &Messages, provider: ProviderKind::Anthropic, upstream_path: "/v1/messages" },
+    Route::new("/v1/chat/completions", &Chat, OpenAi, "/chat/completions"),
+
+    Route::new("/v1/messages", &Messages, Anthropic, "/v1/messages"),
 ];
+
+impl Route {
+    const fn new(
+        path: &'static str,
+        format: &'static dyn Format,
+        provider: ProviderKind,
+        upstream_path: &'static str,
+    ) -> Route {
+        Route { path, format, provider, upstream_path }
+    }
+
+    /// A model's name goes upstream in the URL, unscanned, so it has to be a plain one.
+    pub fn model_in<'a>(&self, path: &'a str) -> Option<&'a str> {
+        let (before, after) = self.path.split_once(MODEL)?;
+        let is_plain = |model: &&str| {
+            (1..=128).contains(&model.len())
+                && model.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
+        };
+        path.strip_prefix(before)?.strip_suffix(after).filter(is_plain)
+    }
+}
 
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
     let health = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness));
-    let governed = ROUTES.iter().fold(health, |router, route| {
+    let governed = ROUTES.iter().filter(|route| !route.path.contains(MODEL)).fold(health, |router, route| {
         router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
     });
     let governed = governed.route("/mcp/{server}", any(mcp::serve));
-    governed.fallback(unknown_route).method_not_allowed_fallback(unknown_route).with_state(shared)
+    governed.fallback(other_route).method_not_allowed_fallback(other_route).with_state(shared)
+}
+
+/// The router cannot match a parameter that is only part of a segment.
+async fn other_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    match ROUTES.iter().find(|route| route.model_in(request.uri().path()).is_some()) {
+        Some(route) if request.method() == Method::POST => model::serve(shared, route, request).await,
+        _ => unknown_route(&shared, request).await,
+    }
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
@@ -54,12 +83,12 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
     }
 }
 
-async fn unknown_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+async fn unknown_route(shared: &Shared, request: Request) -> Response {
     let is_anthropic =
         request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
     let format: &dyn Format = if is_anthropic { &Messages } else { &Chat };
     let (request, body) = request.into_parts();
-    let stranger = authenticate(&shared, &request).await.err();
+    let stranger = authenticate(shared, &request).await.err();
     body::discard(body);
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
     let help = format!(

@@ -70,7 +70,8 @@ pub fn simulate(rulebook: Arc<Rulebook>, trial: Trial) -> Result<Simulation, Ref
     let mac = Arc::new(Fingerprints::new(&Key::from_bytes([0; 32]), []));
     let caller = Arc::new(Caller::new(String::new(), agent, rulebook, mac));
     let mut run = Run { trace: caller.begin_trace(format.name()), caller, message: None, calls: Vec::new() };
-    let request = Request { caller: run.caller.clone(), format, conversation: Some(CONVERSATION.into()), body };
+    let request =
+        Request { caller: run.caller.clone(), format, model: None, conversation: Some(CONVERSATION.into()), body };
     let governed = govern(&request, Vault::default(), &mut run.trace)?;
     let reply = match governed.outcome.and_then(|admitted| run.go_on(admitted, then)) {
         Ok(reply) => reply,

@@ -108,6 +108,9 @@ pub struct Provider {
 pub enum ProviderKind {
     OpenAi,
     Anthropic,
+    Gemini,
+    /// Azure OpenAI, which speaks OpenAI's formats.
+    Azure,
     /// Answers inside the gateway with what it received, so that Cordon can be tried with no account.
     Echo,
 }
@@ -119,6 +122,13 @@ pub struct ToolServer {
     pub url: String,
     /// Sent with every call. Names are in lower case.
     pub headers: BTreeMap<String, String>,
+}
+
+impl ProviderKind {
+    /// The vendor whose formats it speaks.
+    pub fn family(self) -> ProviderKind {
+        if self == ProviderKind::Azure { ProviderKind::OpenAi } else { self }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -33,5 +33,6 @@ mod streams;
 mod tls;
 mod traces_cli;
 mod trials;
+mod upstreams;
 mod usage;
 mod vaults;

@@ -83,7 +83,8 @@ pub(crate) fn vendor_url(kind: ProviderKind) -> &'static str {
     match kind {
         ProviderKind::OpenAi => "https://api.openai.com/v1",
         ProviderKind::Anthropic => "https://api.anthropic.com",
-        ProviderKind::Echo => "",
+        ProviderKind::Gemini => "https://generativelanguage.googleapis.com",
+        ProviderKind::Azure | ProviderKind::Echo => "",
     }
 }
 
@@ -178,6 +179,9 @@ impl ControlPlane {
     }
 
     fn checked_base_url(&self, kind: ProviderKind, given: &str) -> Result<String> {
+        if given.is_empty() && kind == ProviderKind::Azure {
+            return Err(Error::invalid("base_url: an azure provider needs its resource's endpoint"));
+        }
         if given.is_empty() {
             return Ok(vendor_url(kind).into());
         }
@@ -185,7 +189,9 @@ impl ControlPlane {
             return Err(Error::invalid("base_url: an echo provider takes none"));
         }
         let url = self.checked_url("base_url", given)?;
-        if url.query().is_some() || url.fragment().is_some() {
+        let is_allowed = |name: &str| kind == ProviderKind::Azure && name == "api-version";
+        if url.query_pairs().any(|(name, _)| !is_allowed(&name)) || url.query() == Some("") || url.fragment().is_some()
+        {
             return Err(Error::invalid("base_url: expected no query or fragment; a key belongs in api_key"));
         }
         Ok(url.as_str().trim_end_matches('/').into())

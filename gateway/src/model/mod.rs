@@ -2,6 +2,7 @@
 
 mod gates;
 mod outlet;
+mod target;
 mod upstream;
 
 use std::sync::Arc;
@@ -18,7 +19,9 @@ use http::{HeaderMap, StatusCode};
 
 use self::gates::Keep;
 use self::outlet::Outlet;
-use self::upstream::{Answer, Forwarded};
+use self::target::Forwarded;
+use self::upstream::Answer;
+pub use self::upstream::Timeouts;
 use crate::directory::Agent;
 use crate::recording::Recording;
 use crate::routes::{Route, authenticate};
@@ -88,9 +91,10 @@ async fn admit(
     // The agent may have been shut out while its body arrived.
     shared.directory.refresh(agent)?;
     let (caller, conversation) = (agent.caller.clone(), conversation(&parts.headers)?);
-    let request = cordon_pipeline::Request { caller, format: route.format, conversation, body };
+    let model = route.model_in(parts.uri.path()).map(str::to_owned);
+    let request = cordon_pipeline::Request { caller, format: route.format, model, conversation, body };
     let admitted = decide(shared, agent, &request, recording).await?;
-    upstream::choose(agent, route, admitted.reply.model())?;
+    target::providers(agent, route, admitted.reply.model())?;
     recording.open()?;
     Ok(admitted)
 }

@@ -15,7 +15,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::gates::Keep;
-use super::upstream::{IDLE_TIMEOUT, broken};
+use super::upstream::broken;
 use super::{Call, Ending};
 use crate::{body, respond};
 
@@ -103,15 +103,17 @@ impl Call {
     }
 
     pub(super) async fn relay(&mut self, mut upstream: reqwest::Body) -> Result<(), Refusal> {
-        let mut ticks = tokio::time::interval_at(Instant::now() + KEEP_ALIVE, KEEP_ALIVE);
+        let idle_timeout = self.shared.timeouts.idle;
+        let tick = KEEP_ALIVE.min(idle_timeout).max(Duration::from_millis(1));
+        let mut ticks = tokio::time::interval_at(Instant::now() + tick, tick);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let (mut has_sent, mut silence) = (false, Duration::ZERO);
         while let Some(outlet) = self.outlet.as_mut().filter(|outlet| !outlet.stream.is_over()) {
             tokio::select! {
                 biased;
                 _ = ticks.tick() => {
-                    silence += KEEP_ALIVE;
-                    if silence > IDLE_TIMEOUT {
+                    silence += tick;
+                    if silence > idle_timeout {
                         return Err(Code::UpstreamTimeout.because("The provider's stream fell silent."));
                     } else if !std::mem::take(&mut has_sent) {
                         self.keep_alive().await;

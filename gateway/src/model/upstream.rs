@@ -1,27 +1,30 @@
-//! Choosing a provider and asking it. Only the headers listed here travel, in either direction.
+//! Asking the providers, one after another until one answers.
 
 use std::time::Duration;
 
 use bytes::Bytes;
 use cordon_egress::EgressError;
 use cordon_pipeline::{Code, MAX_BODY, Permit, Refusal, echo};
-use cordon_protocol::bundle::ProviderKind;
 use cordon_redaction::mask;
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use http::request::Parts;
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::header::CONTENT_TYPE;
+use http::{Method, StatusCode};
 use secrecy::ExposeSecret;
 
 use super::Call;
-use crate::directory::{Agent, Upstream};
-use crate::routes::Route;
-use crate::{body, respond};
+use super::target::{comes_back, providers};
+use crate::body;
+use crate::directory::Upstream;
 
-/// Until the whole of a buffered reply, or the head of a stream. It equals the SDKs' own.
-const REPLY_TIMEOUT: Duration = Duration::from_secs(600);
-pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-const DEFAULT_ANTHROPIC_VERSION: HeaderValue = HeaderValue::from_static("2023-06-01");
 const MAX_ERROR_CHARS: usize = 500;
+
+/// How long a provider may take.
+#[derive(Clone, Copy)]
+pub struct Timeouts {
+    /// For the whole of a buffered reply, or the head of a stream.
+    pub reply: Duration,
+    /// Between two pieces of a stream.
+    pub idle: Duration,
+}
 
 pub(super) enum Answer {
     Whole(Bytes),
@@ -29,39 +32,11 @@ pub(super) enum Answer {
     Error(StatusCode, Bytes),
 }
 
-/// What the provider gets of the agent's request, besides the body.
-pub(super) struct Forwarded {
-    headers: HeaderMap,
-    is_beta: bool,
-}
-
-impl From<Parts> for Forwarded {
-    fn from(request: Parts) -> Forwarded {
-        let travels = |name: &str| name.starts_with("anthropic-") || name == "openai-beta";
-        let headers = request.headers.iter().filter(|(name, _)| travels(name.as_str()));
-        Forwarded {
-            headers: headers.map(|(name, value)| (name.clone(), value.clone())).collect(),
-            is_beta: request.uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "beta=true")),
-        }
+impl Answer {
+    /// Whether another provider could do better. Any other error would be the same there.
+    fn is_outage(&self) -> bool {
+        matches!(self, Answer::Error(status, _) if matches!(status.as_u16(), 408 | 429 | 500..))
     }
-}
-
-fn comes_back(name: &str) -> bool {
-    matches!(name, "request-id" | "x-request-id" | "retry-after" | "retry-after-ms" | "x-should-retry")
-        || name.starts_with("x-ratelimit-")
-        || name.starts_with("anthropic-ratelimit-")
-}
-
-/// A provider that names the model goes before one with a glob, and then a real one before `echo`.
-pub(super) fn choose<'a>(agent: &'a Agent, route: &Route, model: &str) -> Result<&'a Upstream, Refusal> {
-    let is_echo = |provider: &Upstream| provider.kind == ProviderKind::Echo;
-    let able =
-        agent.tenant.providers.iter().filter(|it| (it.kind == route.provider || is_echo(it)) && it.serves(model));
-    able.min_by_key(|it| (!it.models.iter().any(|name| name == model), is_echo(it))).ok_or_else(|| {
-        let (model, format) = (agent.caller.label(model), route.format.name());
-        Code::UnknownModel
-            .because(format_args!("No provider of this tenant serves the model `{model}` in the {format} format."))
-    })
 }
 
 pub(super) fn broken(error: reqwest::Error) -> Refusal {
@@ -69,40 +44,48 @@ pub(super) fn broken(error: reqwest::Error) -> Refusal {
 }
 
 impl Call {
+    /// Nothing has reached the agent yet, so it never sees a provider that failed, unless that is the last.
     pub(super) async fn ask_provider(&mut self, permit: Permit) -> Result<Answer, Refusal> {
         let agent = self.agent.clone();
-        let provider = choose(&agent, self.route, self.pass.model())?;
-        self.recording.outcome.result.provider = Some(provider.name.clone());
-        let asked = async {
-            let mut answer = self.send(provider, &permit).await?;
-            if let Answer::Error(StatusCode::BAD_REQUEST, error) = &answer
-                && let Some(permit) = permit.without_stale_reasoning(self.route.format, error)
-            {
-                self.recording.outcome.result.notes.push("retried without thinking blocks".into());
-                answer = Box::pin(self.send(provider, &permit)).await?;
+        let mut providers = providers(&agent, self.route, self.pass.model())?.into_iter().peekable();
+        while let Some(provider) = providers.next() {
+            self.recording.outcome.result.provider = Some(provider.name.clone());
+            let answer = tokio::time::timeout(self.shared.timeouts.reply, self.ask(provider, &permit)).await;
+            let answer =
+                answer.unwrap_or_else(|_| Err(Code::UpstreamTimeout.because("The provider did not answer in time.")));
+            if providers.peek().is_none() || answer.as_ref().is_ok_and(|answer| !answer.is_outage()) {
+                return match answer? {
+                    Answer::Error(status, body) => Ok(self.scan_error(provider, status, &body)),
+                    answer => Ok(answer),
+                };
             }
-            Ok(answer)
-        };
-        match tokio::time::timeout(REPLY_TIMEOUT, asked).await {
-            Ok(Ok(Answer::Error(status, body))) => Ok(self.scan_error(provider, status, &body)),
-            Ok(answer) => answer,
-            Err(_) => Err(Code::UpstreamTimeout.because("The provider did not answer in time.")),
+            self.recording.outcome.result.notes.push(format!("provider {} failed", provider.name));
+            let stale: Vec<_> = self.headers.keys().filter(|name| comes_back(name.as_str())).cloned().collect();
+            stale.iter().for_each(|name| drop(self.headers.remove(name)));
         }
+        Err(Code::UnknownModel.because("No provider serves the model."))
+    }
+
+    async fn ask(&mut self, provider: &Upstream, permit: &Permit) -> Result<Answer, Refusal> {
+        let answer = self.send(provider, permit).await?;
+        if let Answer::Error(StatusCode::BAD_REQUEST, error) = &answer
+            && let Some(permit) = permit.without_stale_reasoning(self.route.format, error)
+        {
+            self.recording.outcome.result.notes.push("retried without thinking blocks".into());
+            return Box::pin(self.send(provider, &permit)).await;
+        }
+        Ok(answer)
     }
 
     async fn send(&mut self, provider: &Upstream, permit: &Permit) -> Result<Answer, Refusal> {
-        let Some(mut url) = provider.base_url.clone() else {
+        let Some(url) = self.forwarded.url(provider, self.route, self.pass.model()) else {
             return Ok(Answer::Whole(echo(self.route.format, self.pass.model(), permit)?.into()));
         };
-        url.set_path(&[url.path().trim_end_matches('/'), self.route.upstream_path].concat());
-        if self.forwarded.is_beta {
-            url.query_pairs_mut().append_pair("beta", "true");
-        }
         let unreachable = |error: EgressError| {
             Code::UpstreamError.because(format_args!("The provider `{}` cannot be reached: {error}.", provider.name))
         };
         let request = self.shared.egress.request(Method::POST, url).map_err(unreachable)?;
-        let sent = request.headers(self.request_headers(provider)).body(permit.body()).send();
+        let sent = request.headers(self.forwarded.headers(provider)).body(permit.body()).send();
         let (head, mut body) =
             http::Response::from(sent.await.map_err(|error| unreachable(error.into()))?).into_parts();
 
@@ -124,23 +107,6 @@ impl Call {
             400.. => Ok(Answer::Error(head.status, whole)),
             _ => Err(Refusal::bad_reply("is a redirect, which Cordon does not follow")),
         }
-    }
-
-    fn request_headers(&self, provider: &Upstream) -> HeaderMap {
-        let mut headers = self.forwarded.headers.clone();
-        headers.insert(CONTENT_TYPE, respond::JSON);
-        let key = provider.api_key.as_ref().map(ExposeSecret::expose_secret);
-        let (name, value) = if provider.kind == ProviderKind::Anthropic {
-            headers.entry("anthropic-version").or_insert(DEFAULT_ANTHROPIC_VERSION);
-            (http::HeaderName::from_static("x-api-key"), key.map(str::to_owned))
-        } else {
-            (AUTHORIZATION, key.map(|key| ["Bearer ", key].concat()))
-        };
-        if let Some(mut value) = value.and_then(|value| HeaderValue::try_from(value).ok()) {
-            value.set_sensitive(true);
-            headers.insert(name, value);
-        }
-        headers
     }
 
     /// The error keeps its status and shape, because clients recover by its wording.

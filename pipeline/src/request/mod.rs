@@ -33,6 +33,8 @@ pub(crate) const HOSTED_MCP: &str = "hosted.mcp";
 pub struct Request {
     pub caller: Arc<Caller>,
     pub format: &'static dyn Format,
+    /// For a format that names it in the URL.
+    pub model: Option<String>,
     pub conversation: Option<String>,
     pub body: Bytes,
 }
@@ -94,7 +96,7 @@ impl Withheld {
 
 /// Fills in the trace, also when the request is refused. An error means that the request could not be read.
 pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Governed, Refusal> {
-    let Request { caller, format, conversation, body } = request;
+    let Request { caller, format, model, conversation, body } = request;
     let body = body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
     let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
     let root = document.root();
@@ -102,6 +104,7 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
         return Err(Refusal::bad_request("is not a JSON object"));
     }
     let mut outline = format.outline(root).map_err(Refusal::bad_request)?;
+    outline.model = model.as_deref().map_or(outline.model, Into::into);
     let survey = Survey::of(*format, root).map_err(Refusal::bad_request)?;
     describe(trace, request, &outline);
     trace.unscanned = unscanned(caller, root, &survey);
@@ -203,7 +206,7 @@ fn decide(
     Ok(Gate::new(&all, Place::Request, facts.injected, || (caller.label(facts.model), digest())))
 }
 
-fn digest(Request { caller, format, conversation, .. }: &Request, root: Json<'_>) -> Digest {
+fn digest(Request { caller, format, model, conversation, .. }: &Request, root: Json<'_>) -> Digest {
     let mut canonical = String::with_capacity(root.raw().len());
     for (name, key, value) in root.sorted_members() {
         if name != "stream" && name != "stream_options" {
@@ -211,6 +214,6 @@ fn digest(Request { caller, format, conversation, .. }: &Request, root: Json<'_>
             value.write_canonical(&mut canonical);
         }
     }
-    let conversation = conversation.as_deref().unwrap_or_default();
-    caller.mac.digest(&["request", &caller.agent, format.name(), conversation, &canonical].map(str::as_bytes))
+    let [model, conversation] = [model, conversation].map(|name| name.as_deref().unwrap_or_default());
+    caller.mac.digest(&["request", &caller.agent, format.name(), model, conversation, &canonical].map(str::as_bytes))
 }

@@ -21,7 +21,7 @@ static CALLER: LazyLock<Arc<Caller>> = LazyLock::new(|| {
 
 /// Under the default policy.
 pub fn send(format: &'static dyn Format, body: impl Into<Bytes>, vault: Vault) -> Result<Governed, Refusal> {
-    let request = Request { caller: CALLER.clone(), format, conversation: None, body: body.into() };
+    let request = Request { caller: CALLER.clone(), format, model: None, conversation: None, body: body.into() };
     govern(&request, vault, &mut CALLER.begin_trace(format.name()))
 }
 
