@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, OpenOptions};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::pin::Pin;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
@@ -18,6 +19,9 @@ const POSTGRES_CONNECTIONS: u32 = 16;
 /// How long a write waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(30);
 const ROWS_PER_INSERT: usize = 128;
+
+/// Boxed, or the compiler would prove sqlx's futures `Send` again for every caller, which doubles the build's time.
+pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, DbError>> + Send + 'a>>;
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -98,10 +102,12 @@ impl Db {
         Ok(Db::Postgres(pool.connect_lazy_with(options)))
     }
 
-    pub async fn begin(&self) -> Result<Tx, DbError> {
-        Ok(match self {
-            Db::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
-            Db::Postgres(pool) => Tx::Postgres(pool.begin().await?),
+    pub fn begin(&self) -> Pending<'_, Tx> {
+        Box::pin(async move {
+            Ok(match self {
+                Db::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
+                Db::Postgres(pool) => Tx::Postgres(pool.begin().await?),
+            })
         })
     }
 
@@ -125,11 +131,13 @@ impl Db {
 }
 
 impl Tx {
-    pub async fn commit(self) -> Result<(), DbError> {
-        match self {
-            Tx::Sqlite(tx) => Ok(tx.commit().await?),
-            Tx::Postgres(tx) => Ok(tx.commit().await?),
-        }
+    pub fn commit(self) -> Pending<'static, ()> {
+        Box::pin(async move {
+            match self {
+                Tx::Sqlite(tx) => Ok(tx.commit().await?),
+                Tx::Postgres(tx) => Ok(tx.commit().await?),
+            }
+        })
     }
 
     /// Inserts any number of rows, each made by [`values!`](crate::values). `into` is `table (column, …)`.

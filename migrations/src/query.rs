@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use sqlx::{Arguments, AssertSqlSafe, Database, Encode, Type};
 
+use crate::db::Pending;
 use crate::{Db, DbError, Executor, FromRow, Row, ToValue, Tx, Value};
 
 /// A [`Query`] from static SQL and arguments, which are borrowed and implement [`ToValue`].
@@ -39,7 +40,7 @@ macro_rules! on_engine {
         }
         // SQLite has no row locks, and needs none with one writer.
         let unlocked = sql.strip_suffix("FOR UPDATE").unwrap_or(&sql);
-        match $executor.into() {
+        match $executor {
             Executor::Db(Db::Sqlite { writer, readers }) => {
                 let $on = if sql.trim_start().starts_with("SELECT") { readers } else { writer };
                 let ($statement, $row) = (bind::<sqlx::Sqlite>(unlocked, values)?, Row::Sqlite);
@@ -84,13 +85,28 @@ impl Query {
     }
 
     /// Gives the number of rows that it changed.
-    pub async fn execute<'a>(self, executor: impl Into<Executor<'a>>) -> Result<u64, DbError> {
-        on_engine!(self, executor, |statement, on, _| Ok(statement.execute(on).await?.rows_affected()))
+    pub fn execute<'a>(self, executor: impl Into<Executor<'a>>) -> Pending<'a, u64> {
+        self.changed_rows(executor.into())
     }
 
     pub async fn fetch_all<'a, T: FromRow>(self, executor: impl Into<Executor<'a>>) -> Result<Vec<T>, DbError> {
-        on_engine!(self, executor, |statement, on, wrap| {
-            statement.fetch_all(on).await?.into_iter().map(|row| T::from_row(&wrap(row))).collect()
+        self.rows(executor.into()).await?.into_iter().map(|row| T::from_row(&row)).collect()
+    }
+
+    fn changed_rows(self, executor: Executor<'_>) -> Pending<'_, u64> {
+        Box::pin(async move {
+            on_engine!(self, executor, |statement, on, _| Ok(statement.execute(on).await?.rows_affected()))
+        })
+    }
+
+    fn rows(self, executor: Executor<'_>) -> Pending<'_, Vec<Row>> {
+        Box::pin(async move {
+            on_engine!(self, executor, |statement, on, wrap| Ok(statement
+                .fetch_all(on)
+                .await?
+                .into_iter()
+                .map(wrap)
+                .collect()))
         })
     }
 
