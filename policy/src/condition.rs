@@ -84,6 +84,10 @@ impl Condition {
         Ok(Condition { program, variables })
     }
 
+    pub fn is_constant(&self) -> bool {
+        self.variables.is_empty()
+    }
+
     pub fn uses(&self, variable: &str) -> bool {
         self.variables.contains(&variable)
     }

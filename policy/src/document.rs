@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::kinds::Extent;
-use crate::{Action, Author, Mode, OnTimeout, PolicyError, PolicySet, Restore, Switch};
+use crate::{Action, Author, Mode, OnTimeout, Places, PolicyError, PolicySet, Restore, Switch, read_yaml};
 
 /// One version of a named policy.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Source {
 #[serde(deny_unknown_fields)]
 #[schema(as = PolicyDocument)]
 pub struct Document {
+    /// Where an editor finds the JSON Schema. Cordon does not read it.
+    #[serde(default, rename = "$schema", skip_serializing_if = "Option::is_none")]
+    pub schema: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub description: Option<String>,
     /// Globs over agent names. By default the policy applies to all.
@@ -159,19 +162,11 @@ impl Document {
 
     /// Reads YAML or JSON, and checks everything that can be checked of one policy alone.
     pub fn parse(text: &str) -> Result<Document, PolicyError> {
-        let refuse = |message: &str| PolicyError { message: message.into(), path: None, line: None };
-        if text.len() > Self::MAX_BYTES {
-            return Err(refuse("a policy can be at most 1 MiB"));
-        }
-        // `y`, `no` and `on` are names here, as in YAML 1.2.
-        let options = serde_saphyr::options! { strict_booleans: true };
-        let document: Option<Document> = serde_saphyr::from_str_with_options(text, options).map_err(|error| {
-            let line = error.location().map(|location| location.line());
-            PolicyError { message: error.without_snippet().to_string(), path: None, line }
-        })?;
-        let document = document.ok_or_else(|| refuse("the policy is empty; write `rules: []` if that is meant"))?;
+        let empty = || PolicyError::new("the policy is empty; write `rules: []` if that is meant");
+        let document = read_yaml(text)?.ok_or_else(empty)?;
         let source = Source { name: String::new(), version: 0, document };
-        PolicySet::compile_as(std::slice::from_ref(&source), Extent::OnePolicy)?;
+        PolicySet::compile_as(std::slice::from_ref(&source), Extent::OnePolicy)
+            .map_err(|fault| Places::of(text).locate(fault))?;
         Ok(source.document)
     }
 }

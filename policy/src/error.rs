@@ -2,28 +2,37 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Source;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, ToSchema, thiserror::Error)]
+/// A fault in a policy, or a warning about one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, thiserror::Error)]
 pub struct PolicyError {
     pub message: String,
     /// Such as `rules[2].data`.
     pub path: Option<String>,
     pub line: Option<u64>,
+    /// The policy that the fault lies in, where several were checked together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<String>,
 }
 
 impl PolicyError {
-    pub(crate) fn at(path: impl Into<String>, message: impl Into<String>) -> PolicyError {
-        PolicyError { message: message.into(), path: Some(path.into()), line: None }
+    pub fn new(message: impl Into<String>) -> PolicyError {
+        PolicyError { message: message.into(), path: None, line: None, policy: None }
+    }
+
+    pub fn at(path: impl Into<String>, message: impl Into<String>) -> PolicyError {
+        PolicyError { path: Some(path.into()), ..PolicyError::new(message) }
     }
 
     /// Names the policy, which need not be the one that is being changed.
     pub(crate) fn within(mut self, source: &Source) -> PolicyError {
         if !source.name.is_empty() {
             self.message = format!("in policy `{}`: {}", source.name, self.message);
+            self.policy = Some(source.name.clone());
         }
         self
     }
@@ -31,9 +40,7 @@ impl PolicyError {
 
 impl fmt::Display for PolicyError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // The parser's messages name their line themselves.
-        let line = self.line.filter(|line| !self.message.contains(&format!("line {line}")));
-        match (line, &self.path) {
+        match (self.line, &self.path) {
             (Some(line), Some(path)) => write!(f, "line {line}, {path}: ")?,
             (Some(line), None) => write!(f, "line {line}: ")?,
             (None, Some(path)) => write!(f, "{path}: ")?,
@@ -54,7 +61,12 @@ pub(crate) fn unknown(what: &str, given: &str, known: &[&str]) -> String {
 
 /// The known name that `given` could be a misspelling of.
 pub(crate) fn closest<'a>(given: &str, known: &[&'a str]) -> Option<&'a str> {
+    let reach = |name: &str| (name.len() / 3).max(1);
     let distance = |name: &str| strsim::damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase());
-    let (distance, name) = known.iter().map(|&name| (distance(name), name)).min()?;
-    (distance <= (name.len() / 3).max(1)).then_some(name)
+    let (distance, name) = known
+        .iter()
+        .filter(|name| name.len().abs_diff(given.len()) <= reach(name))
+        .map(|&name| (distance(name), name))
+        .min()?;
+    (distance <= reach(name)).then_some(name)
 }

@@ -5,14 +5,15 @@ use std::str::FromStr;
 
 use cordon_redaction::injection::Voice;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use utoipa::ToSchema;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+use utoipa::{PartialSchema, ToSchema};
 
 use crate::error::unknown;
 
 macro_rules! keywords {
     ($(#[$doc:meta])* $name:ident($what:literal) { $($(#[$attr:meta])* $variant:ident = $text:literal,)+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, ToSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
         pub enum $name {
             $($(#[$attr])* #[serde(rename = $text)] $variant,)+
         }
@@ -24,6 +25,15 @@ macro_rules! keywords {
                 }
             }
         }
+
+        // The derive does not see a `rename` that comes through a macro.
+        impl PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                ObjectBuilder::new().schema_type(Type::String).enum_values(Some([$($text),+])).into()
+            }
+        }
+
+        impl ToSchema for $name {}
 
         impl FromStr for $name {
             type Err = String;

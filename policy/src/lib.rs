@@ -5,6 +5,7 @@
 
 mod compile;
 mod condition;
+mod diff;
 mod document;
 mod error;
 mod ignore;
@@ -12,19 +13,28 @@ mod keywords;
 mod kinds;
 mod names;
 mod needs;
+mod presets;
 mod rule;
 mod rulebook;
+mod schema;
 mod set;
 mod shadow;
+mod text;
+mod warnings;
 
 pub use condition::Facts;
+pub use diff::diff;
 pub use document::{ApprovalTerms, Document, InjectionTerms, RuleDocument, Source};
 pub use error::PolicyError;
 pub use keywords::{Action, Author, Mode, OnTimeout, Restore, Switch};
 pub use names::Boundary;
+pub use presets::{PRESETS, Preset};
 pub use rule::{Origin, Rule};
 pub use rulebook::{DataRules, Rulebook, ToolVerdict, Verdict};
+pub use schema::json_schema;
 pub use set::{BASELINE, PolicySet};
+pub use text::{Places, decode, read_yaml};
+pub use warnings::warnings;
 
 /// The policy that a new tenant starts with.
 pub const DEFAULT_POLICY: &str = include_str!("../presets/default.yaml");

@@ -10,6 +10,7 @@ use cordon_protocol::{Id, Timestamp, now};
 
 use crate::error::blocking;
 use crate::log::append_all;
+use crate::seen_tools::SeenTools;
 use crate::usage::RollUp;
 use crate::{CaughtCredential, Event, KeyUse, Recorder, RecorderError, StoredEntry, caught, failed_auth, open_calls};
 
@@ -92,6 +93,7 @@ struct Share {
     events: Vec<Event>,
     usage: RollUp,
     last_uses: BTreeMap<Id, Timestamp>,
+    tools: SeenTools,
 }
 
 /// Also gives the calls that stay open.
@@ -150,6 +152,7 @@ pub(crate) async fn log_batch(tx: &mut Tx, mut batch: Batch) -> Result<(), Recor
         if let Some(key) = trace.key_id {
             share.last_uses.entry(key).and_modify(|last| *last = trace.time.max(*last)).or_insert(trace.time);
         }
+        share.tools.add_call(&trace);
         share.events.push(Event::Trace(Box::new(trace)));
     }
     for attempt in batch.failed_auths {
@@ -157,7 +160,7 @@ pub(crate) async fn log_batch(tx: &mut Tx, mut batch: Batch) -> Result<(), Recor
             by_tenant.entry(tenant.slug().into()).or_default().events.push(action.into());
         }
     }
-    for (slug, Share { events, usage, last_uses }) in by_tenant {
+    for (slug, Share { events, usage, last_uses, tools }) in by_tenant {
         match Tenant::find(&mut *tx, &slug).await? {
             Some(tenant) => {
                 // Keys before the log, as a revocation takes them.
@@ -166,6 +169,7 @@ pub(crate) async fn log_batch(tx: &mut Tx, mut batch: Batch) -> Result<(), Recor
                 }
                 append_all(tx, tenant.clone(), events).await?;
                 usage.store(tx, &tenant).await?;
+                tools.store(tx, &tenant).await?;
             }
             None => set_aside(tx, "unknown tenant", serde_json::to_vec(&events)?).await?,
         }

@@ -20,6 +20,7 @@ mod query;
 mod replay;
 mod retention;
 mod search;
+mod seen_tools;
 mod sought;
 mod summary;
 mod tail;

@@ -6,6 +6,7 @@ mod control;
 mod evidence;
 mod gateway;
 mod host;
+mod policy;
 mod redact;
 mod scan;
 mod serve;
@@ -30,6 +31,8 @@ pub enum Command {
     /// Replace the master key, on the control plane's host
     #[command(subcommand)]
     MasterKey(host::MasterKey),
+    /// Check, test, compare, apply and pull policy files
+    Policy(policy::Policy),
     /// List, read and decide the calls that wait for a person
     Approvals(approvals::Approvals),
     /// Search, read and follow the records of calls
@@ -56,6 +59,7 @@ impl Command {
             Command::Gateway(command) => command.run(),
             Command::OperatorToken(command) => command.run(),
             Command::MasterKey(command) => command.run(),
+            Command::Policy(command) => command.run(),
             Command::Approvals(command) => command.run(),
             Command::Traces(command) => command.run(),
             Command::Evidence(command) => command.run(),

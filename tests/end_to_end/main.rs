@@ -25,6 +25,7 @@ mod mcp;
 mod mcp_approvals;
 mod oidc;
 mod own_kinds;
+mod policy_cli;
 mod restoring;
 mod rules;
 mod startup;

@@ -79,6 +79,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
     let panicked = |_| Error::Internal("a handler panicked".into()).into_response();
     api.route("/api/v1/docs", get(docs::page(&spec)))
         .route("/api/v1/openapi.json", get(Json(spec)))
+        .route("/api/v1/policy.schema.json", get(Json(cordon_policy::json_schema())))
         .layer(DefaultBodyLimit::max(Document::MAX_BYTES))
         .merge(link::routes())
         .merge(link_approvals::routes())

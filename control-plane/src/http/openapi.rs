@@ -32,7 +32,7 @@ fn roles(method: &str, path: &str) -> &'static [&'static str] {
             &["operator", "admin"]
         }
         ["tenants", _, "issuers", ..] | ["tenants", _, "retention" | "erasures"] => &["operator", "admin"],
-        ["tenants", _, "policies" | "simulate" | "backtest", ..] => &["operator", "admin", "author"],
+        ["tenants", _, "policies" | "policy-presets" | "simulate" | "backtest", ..] => &["operator", "admin", "author"],
         ["tenants", _, "traces" | "usage", ..] => &["operator", "admin", "reviewer"],
         ["tenants", _, "approvals", _, "reveal" | "decision"] => &["approver"],
         ["tenants", _, "approvals", ..] => &["operator", "admin", "approver"],

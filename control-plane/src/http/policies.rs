@@ -4,12 +4,15 @@ use axum::Json;
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::{HeaderMap, HeaderName, header};
-use cordon_policy::Document;
+use cordon_policy::{Document, PRESETS, PolicyError, Preset, decode};
+use serde::Serialize;
+use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::extract::{ByName, InTenant, JsonBody, Path, Query, TextBody};
+use super::extract::{ByName, InTenant, JsonBody, Path, Query, RawBody};
 use super::{Answer, Plane, Routes};
 use crate::service::policies::{Expected, Policy, Rollback};
+use crate::service::policy_review::{PolicyCheck, PolicyDiff, VersionRange};
 use crate::{Access, Page, Paging, Result, to};
 
 pub fn routes() -> Routes {
@@ -18,6 +21,16 @@ pub fn routes() -> Routes {
         .routes(routes!(put_policy, get_policy, delete_policy))
         .routes(routes!(list_policy_versions))
         .routes(routes!(roll_back_policy))
+        .routes(routes!(check_policy))
+        .routes(routes!(diff_policy))
+        .routes(routes!(list_policy_presets))
+}
+
+#[derive(Serialize, ToSchema)]
+struct SavedPolicy {
+    #[serde(flatten)]
+    policy: Policy,
+    warnings: Vec<PolicyError>,
 }
 
 /// List the policies that are in force.
@@ -39,18 +52,66 @@ async fn list_policies(
 #[utoipa::path(
     put,
     path = "/tenants/{slug}/policies/{name}",
-    params(InTenant, ByName, ("If-Match" = Option<String>, Header, nullable = false)),
+    params(InTenant, ByName, ("If-Match" = Option<String>, Header, nullable = false),
+        ("If-None-Match" = Option<String>, Header, nullable = false)),
     request_body(content((Document = "application/json"), (Document = "application/yaml"))),
-    responses((status = OK, body = Policy, headers(("ETag" = String))))
+    responses((status = OK, body = SavedPolicy, headers(("ETag" = String))))
 )]
 async fn put_policy(
     State(plane): Plane,
     access: Access<to::WritePolicies>,
     Path(ByName { name }): Path<ByName>,
     headers: HeaderMap,
-    TextBody(source): TextBody,
-) -> Result<Tagged> {
-    plane.put_policy(&access, &name, source, if_match(&headers)).await.map(tagged)
+    RawBody(body): RawBody,
+) -> Result<Tagged<SavedPolicy>> {
+    let source = decode(&body)?;
+    let PolicyCheck { warnings, .. } = plane.check_policy(&access, &name, source.clone()).await?;
+    let (tag, Json(policy)) = tagged(plane.put_policy(&access, &name, source, if_match(&headers)).await?);
+    Ok((tag, Json(SavedPolicy { policy, warnings })))
+}
+
+/// Find a draft's fault and its warnings. Nothing is saved.
+#[utoipa::path(
+    post,
+    path = "/tenants/{slug}/policies/{name}/check",
+    params(InTenant, ByName),
+    request_body(content((Document = "application/json"), (Document = "application/yaml"))),
+    responses((status = OK, body = PolicyCheck))
+)]
+async fn check_policy(
+    State(plane): Plane,
+    access: Access<to::WritePolicies>,
+    Path(ByName { name }): Path<ByName>,
+    RawBody(body): RawBody,
+) -> Answer<PolicyCheck> {
+    plane.check_policy(&access, &name, decode(&body)?).await.map(Json)
+}
+
+/// Compare two versions of a policy.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/policies/{name}/diff",
+    params(InTenant, ByName, VersionRange),
+    responses((status = OK, body = PolicyDiff))
+)]
+async fn diff_policy(
+    State(plane): Plane,
+    access: Access<to::WritePolicies>,
+    Path(ByName { name }): Path<ByName>,
+    Query(range): Query<VersionRange>,
+) -> Answer<PolicyDiff> {
+    plane.diff_policy(&access, &name, range).await.map(Json)
+}
+
+/// List the policies to start from.
+#[utoipa::path(
+    get,
+    path = "/tenants/{slug}/policy-presets",
+    params(InTenant),
+    responses((status = OK, body = Page<Preset>))
+)]
+async fn list_policy_presets(_: Access<to::WritePolicies>) -> Json<Page<Preset>> {
+    Json(Page { items: PRESETS.to_vec(), next_cursor: None })
 }
 
 /// Read the version that is in force.
@@ -118,7 +179,7 @@ async fn roll_back_policy(
     plane.roll_back_policy(&access, &name, rollback.version, if_match(&headers)).await.map(tagged)
 }
 
-pub(super) type Tagged = ([(HeaderName, String); 1], Json<Policy>);
+pub(super) type Tagged<T = Policy> = ([(HeaderName, String); 1], Json<T>);
 
 pub(super) fn tagged(policy: Policy) -> Tagged {
     ([(header::ETAG, format!("\"{}\"", policy.version))], Json(policy))
@@ -129,6 +190,7 @@ pub(super) fn if_match(headers: &HeaderMap) -> Expected {
     let values = headers.get_all(header::IF_MATCH).iter().map(|value| value.to_str().unwrap_or_default());
     let tags: Vec<_> = values.flat_map(|value| value.split(',')).map(str::trim).collect();
     match tags[..] {
+        [] if headers.get(header::IF_NONE_MATCH).is_some_and(|tag| tag == "*") => Expected::Nothing,
         [] => Expected::Anything,
         ["*"] => Expected::AnyVersion,
         _ => Expected::OneOf(tags.iter().filter_map(|tag| tag.trim_matches('"').parse().ok()).collect()),

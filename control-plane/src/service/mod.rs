@@ -12,6 +12,7 @@ pub mod issuers;
 pub mod keys;
 pub mod lookup;
 pub mod policies;
+pub mod policy_review;
 pub mod providers;
 pub mod retention;
 pub mod siem;

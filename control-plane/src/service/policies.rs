@@ -10,6 +10,7 @@ use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::change::Change;
+use super::policy_review::locate;
 use crate::{Access, ControlPlane, Error, Name, Page, Paging, Result, to};
 
 type Author = Access<to::WritePolicies>;
@@ -39,13 +40,14 @@ pub enum Expected {
     #[default]
     Anything,
     AnyVersion,
+    Nothing,
     OneOf(Vec<u32>),
 }
 
 impl Expected {
     pub(super) fn check(&self, current: Option<&Policy>) -> Result<()> {
         match (self, current.map(|policy| policy.version)) {
-            (Expected::Anything, _) | (Expected::AnyVersion, Some(_)) => Ok(()),
+            (Expected::Anything, _) | (Expected::AnyVersion, Some(_)) | (Expected::Nothing, None) => Ok(()),
             (Expected::OneOf(versions), Some(version)) if versions.contains(&version) => Ok(()),
             (_, Some(version)) => Err(Error::Stale(format!("the policy is now at version {version}; read it again"))),
             (_, None) => Err(Error::Stale("no version of this policy is in force".into())),
@@ -104,7 +106,10 @@ pub(crate) async fn save_version(
         ON CONFLICT (tenant_id, name) DO UPDATE SET version = $3";
     query!(sql, change.tenant, name, version).execute(&mut change.tx).await?;
     // Gateways compile the whole set, and must never be sent one that they would refuse.
-    compile(&mut change.tx, &change.tenant).await?;
+    compile(&mut change.tx, &change.tenant).await.map_err(|error| match error {
+        Error::Policy(fault) => locate(fault, name, &source).into(),
+        other => other,
+    })?;
     let mode = document.mode.unwrap_or(Mode::Enforce).name();
     let (action, details) = match restores {
         None => ("policy.put", json!({ "version": version, "mode": mode })),

@@ -12,7 +12,7 @@ use crate::approvals::{Desk, digest};
 use crate::harness::{OPERATOR, Reply, column, text};
 
 /// These have a body, and change nothing.
-const READ_ONLY: &[&str] = &["simulate", "backtest"];
+const READ_ONLY: &[&str] = &["simulate", "backtest", "check_policy"];
 const PROVIDER_KEY: &str = "stored-provider-key";
 const CLIENT_SECRET: &str = "stored-client-secret";
 const HEADER: &str = "stored-header-value";

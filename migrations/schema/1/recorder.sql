@@ -87,3 +87,10 @@ CREATE TABLE failed_authentications (
     id BIGSERIAL PRIMARY KEY,
     failure TEXT NOT NULL
 );
+
+-- The tools that agents have declared or called.
+CREATE TABLE seen_tools (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    name TEXT NOT NULL,
+    PRIMARY KEY (tenant_id, name)
+);

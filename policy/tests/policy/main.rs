@@ -1,6 +1,7 @@
 //! Policies through the public API, from their text to their decisions.
 #![cfg(test)]
 
+mod authoring;
 mod baseline;
 mod conditions;
 mod data;

@@ -1,0 +1,126 @@
+//! What is valid, but probably not what its author meant.
+
+use crate::condition::Condition;
+use crate::error::closest;
+use crate::names::{Globs, Spelling};
+use crate::{Action, Boundary, Document, Facts, Mode, Places, PolicyError, Restore, RuleDocument, Source, Switch};
+
+const MAX_WARNINGS: usize = 100;
+/// Lists are compared pairwise, so only this many of their names are looked at.
+const MAX_COMPARED: usize = 1000;
+
+/// The warnings for `document`, whose text is `text`, beside the tenant's `others`.
+/// Tool names are judged only if `seen_tools` holds any.
+pub fn warnings(document: &Document, text: &str, others: &[Source], seen_tools: &[String]) -> Vec<PolicyError> {
+    let others = others.iter().filter(|other| other.document.mode != Some(Mode::Shadow));
+    let others: Vec<_> = others.filter(|other| share_agents(document, &other.document)).collect();
+    let denials = denials(document, &others);
+    let rules = document.rules.iter().enumerate();
+
+    let nobody = all_within(agents(document), &document.except_agents)
+        .then(|| PolicyError::at("except_agents", "no rule can ever match: this leaves out all the policy's agents"));
+    let settings = others.iter().flat_map(|other| overridden(document, other));
+    let idle = rules.clone().filter_map(|(index, rule)| {
+        let (field, why) = idle(rule, &denials)?;
+        Some(PolicyError::at(format!("rules[{index}].{field}"), format!("rule `{}` {why}", rule.id)))
+    });
+    let tools = rules.flat_map(|(index, rule)| rule.tool.iter().flatten().map(move |tool| (index, rule, tool)));
+    let unseen = tools.take(MAX_COMPARED).filter_map(|(index, rule, pattern)| {
+        Some(PolicyError::at(format!("rules[{index}].tool"), unseen(rule, pattern, seen_tools)?))
+    });
+
+    let places = Places::of(text);
+    let all = nobody.into_iter().chain(settings).chain(idle).chain(unseen);
+    let mut warnings: Vec<_> = all.take(MAX_WARNINGS).map(|warning| places.locate(warning)).collect();
+    warnings.sort_by_key(|warning| warning.line);
+    warnings
+}
+
+/// Whether `outer` is sure to match every name that `inner` does.
+fn within(inner: &str, outer: &str) -> bool {
+    inner == outer || (!(inner.contains('*') && outer.contains('?')) && Globs::new([outer]).matches(inner))
+}
+
+fn within_any(inner: &str, outer: &[String]) -> bool {
+    outer.iter().take(MAX_COMPARED).any(|outer| within(inner, outer))
+}
+
+fn all_within<'a>(inner: impl IntoIterator<Item = &'a str>, outer: &[String]) -> bool {
+    inner.into_iter().enumerate().all(|(index, inner)| index < MAX_COMPARED && within_any(inner, outer))
+}
+
+fn agents(document: &Document) -> impl Iterator<Item = &str> {
+    document.agents.iter().flatten().map(String::as_str).chain(document.agents.is_none().then_some("*"))
+}
+
+fn covers(document: &Document, agent: &str) -> bool {
+    document.agents.as_ref().is_none_or(|own| within_any(agent, own)) && !within_any(agent, &document.except_agents)
+}
+
+fn share_agents(one: &Document, other: &Document) -> bool {
+    let named = agents(one).take(MAX_COMPARED).chain(agents(other).take(MAX_COMPARED));
+    named.into_iter().any(|agent| covers(one, agent) && covers(other, agent))
+}
+
+fn overridden(document: &Document, other: &Source) -> impl Iterator<Item = PolicyError> {
+    let (name, theirs) = (&other.name, &other.document);
+    let says = |field: &str, value: &str| {
+        PolicyError::at(field, format!("policy `{name}` says `{field}: {value}`, which wins for the agents of both"))
+    };
+    let restore = document.restore == Some(Restore::Agent) && theirs.restore == Some(Restore::Execution);
+    let excerpt = document.excerpt == Some(Switch::On) && theirs.excerpt == Some(Switch::Off);
+    let hosts = document.trusted_hosts.as_ref().zip(theirs.trusted_hosts.as_ref()).and_then(|(ours, theirs)| {
+        let theirs: Vec<_> = theirs.iter().map(|host| host.to_lowercase()).collect();
+        let host = ours.iter().take(MAX_COMPARED).find(|host| !within_any(&host.to_lowercase(), &theirs))?;
+        let why = format!("policy `{name}` does not trust all of `{host}`, and the agents of both get what both trust");
+        Some(PolicyError::at("trusted_hosts", why))
+    });
+    [restore.then(|| says("restore", "execution")), excerpt.then(|| says("excerpt", "off")), hosts]
+        .into_iter()
+        .flatten()
+}
+
+/// The rules that deny all that they name, to all of the document's agents. Each comes with what to call it.
+fn denials<'a>(document: &'a Document, others: &[&'a Source]) -> Vec<(String, &'a RuleDocument)> {
+    let as_wide = others.iter().filter(|other| {
+        let theirs = &other.document;
+        theirs.except_agents.is_empty() && theirs.agents.as_ref().is_none_or(|own| all_within(agents(document), own))
+    });
+    let policies = as_wide.map(|other| (format!(" of policy `{}`", other.name), &other.document));
+    let rules = [(String::new(), document)].into_iter().chain(policies).flat_map(|(of, policy)| {
+        let is_outright =
+            |rule: &&RuleDocument| rule.action == Some(Action::Deny) && rule.when.is_none() && rule.except.is_empty();
+        policy.rules.iter().filter(is_outright).map(move |rule| (format!("rule `{}`{of}", rule.id), rule))
+    });
+    rules.take(MAX_COMPARED).collect()
+}
+
+/// The field that keeps a rule from ever counting, and how.
+fn idle(rule: &RuleDocument, denials: &[(String, &RuleDocument)]) -> Option<(&'static str, String)> {
+    let condition = rule.when.as_deref().and_then(|source| Condition::compile(source).ok());
+    if condition.is_some_and(|it| it.is_constant() && it.evaluate(&Facts::default()) == Some(false)) {
+        return Some(("when", "can never match: its condition is always false".into()));
+    }
+    let names = rule.tool.as_ref().or(rule.model.as_ref())?.iter().map(String::as_str);
+    if all_within(names.clone(), &rule.except) {
+        return Some(("except", "can never match: `except` leaves out all that it names".into()));
+    }
+    let (denial, _) = denials.iter().filter(|_| rule.action != Some(Action::Deny)).find(|(_, denial)| {
+        let denied = if rule.tool.is_some() { &denial.tool } else { &denial.model };
+        denied.as_ref().is_some_and(|denied| all_within(names.clone(), denied))
+    })?;
+    Some(("action", format!("can never take effect: {denial} denies all that it names, and the strictest wins")))
+}
+
+fn unseen(rule: &RuleDocument, pattern: &str, seen: &[String]) -> Option<String> {
+    let spellings = Spelling::all(pattern, rule.action != Some(Action::Allow));
+    let matches = |name: &String| spellings.iter().any(|spelling| spelling.matches(name, Boundary::Proposed));
+    if seen.is_empty() || seen.iter().any(matches) {
+        return None;
+    }
+    let (pattern, seen) = (format!("{pattern:.64}"), seen.iter().map(String::as_str).collect::<Vec<_>>());
+    let as_models_spell_it = format!("mcp__{}", pattern.replacen('.', "__", 1));
+    let near = closest(&pattern, &seen).or_else(|| closest(&as_models_spell_it, &seen));
+    let hint = near.map(|name| format!("; did you mean `{name}`?")).unwrap_or_default();
+    Some(format!("no agent has declared or called a tool that matches `{pattern}`{hint}"))
+}

@@ -1,0 +1,80 @@
+//! What an author is told: the place of a fault, warnings, and the schema.
+
+use cordon_policy::{Document, Source, decode, json_schema, warnings};
+use serde_json::Value;
+
+#[test]
+fn every_fault_has_its_line_and_path() {
+    let rule =
+        |rest: &str| format!("# Comment\nrules:\n  - {{ id: a, tool: x, action: deny }}\n  - id: b\n    {rest}\n");
+    for (rest, line, path, words) in [
+        ("acton: deny", 5, "rules[1].acton", "did you mean `action`"),
+        ("tool: x\n    action: aprove", 6, "rules[1].action", "did you mean `approve`"),
+        ("action: mask\n    data: [EMIAL]", 6, "rules[1].data", "did you mean `EMAIL`"),
+        ("tool: x\n    action: deny\n    when: arg.n > 1", 7, "rules[1].when", "did you mean `args`"),
+        ("tool: *.x", 5, "rules[1].tool", "needs quotes"),
+        ("approval: { quorum: two }", 5, "rules[1].approval.quorum", "a whole number"),
+        ("injection: { min_score: high }", 5, "rules[1].injection.min_score", "a number"),
+        ("approval: soon", 5, "rules[1].approval", "expected fields"),
+        ("tool: x\n  - tool: y", 6, "rules[2].id", "missing field `id`"),
+        ("tool: x", 4, "rules[1].action", "deny, approve, allow"),
+        ("tool: { a: b }", 5, "rules[1].tool", "a list of strings"),
+        ("approval:\n      quorom: 2", 6, "rules[1].approval.quorom", "did you mean `quorum`"),
+        ("approval:\n      hold: soon", 6, "rules[1].approval.hold", "30s"),
+        ("tool: x\n    action: approve\n    approval:\n      quorum: 0", 8, "rules[1].approval.quorum", "at least 1"),
+    ] {
+        for text in [rule(rest), format!("\u{feff}{}", rule(rest).replace('\n', "\r\n"))] {
+            let fault = Document::parse(&text).unwrap_err();
+            assert_eq!((fault.line, fault.path.as_deref()), (Some(line), Some(path)), "{fault}");
+            assert!(fault.message.contains(words) && !fault.message.contains("column"), "{fault}");
+        }
+    }
+}
+
+#[test]
+fn utf_16_is_read_and_other_encodings_are_refused() {
+    let text = "rules: []\r\ndescription: café";
+    let wide = || format!("\u{feff}{text}").encode_utf16().collect::<Vec<_>>().into_iter();
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        assert_eq!(decode(&wide().flat_map(order).collect::<Vec<_>>()).unwrap(), text);
+    }
+    assert_eq!(decode(b"rules: []\n# caf\xe9").unwrap_err().line, Some(2));
+}
+
+fn warned(text: &str, other: &str, seen: &[&str]) -> String {
+    let others = [Source { name: "other".into(), version: 1, document: Document::parse(other).unwrap() }];
+    let seen: Vec<_> = seen.iter().map(ToString::to_string).collect();
+    warnings(&Document::parse(text).unwrap(), text, &others, &seen).iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn what_cannot_count_gets_a_warning() {
+    let rule = |rule: &str| crate::rules(&[rule]);
+    let (none, deny) = ("rules: []".to_owned(), rule("tool: 'pay.*', action: deny"));
+    for (text, other, expected) in [
+        ("agents: a-*\nexcept_agents: 'a*'".into(), none.clone(), "line 2, except_agents"),
+        (rule("tool: x, action: deny, when: 1 > 2"), none.clone(), "always false"),
+        (rule("model: 'gpt-*', except: 'g*', action: deny"), none.clone(), "rules[0].except"),
+        (rule("model: 'g*', except: 'g?', action: deny"), none.clone(), ""),
+        (rule("tool: pay.out, action: approve"), deny.clone(), "rule `r0` of policy `other` denies"),
+        (rule("tool: pay.out, action: approve"), format!("agents: a\n{deny}"), ""),
+        (rule("tool: pay.out, action: approve"), format!("mode: shadow\n{deny}"), ""),
+        ("restore: agent".into(), "restore: execution".into(), "`restore: execution`"),
+        ("agents: a\nrestore: agent".into(), "agents: b\nrestore: execution".into(), ""),
+        ("excerpt: on".into(), "excerpt: off".into(), "`excerpt: off`"),
+        ("trusted_hosts: [a.x, b.y]".into(), "trusted_hosts: '*.X'".into(), "`b.y`"),
+    ] {
+        let said = warned(&text, &other, &[]);
+        assert!(said.contains(expected) && said.is_empty() == expected.is_empty(), "{text}: {said}");
+    }
+    let misspelt = rule("tool: pay.refnud, action: deny");
+    assert!(warned(&misspelt, &none, &["mcp__pay__refund"]).contains("did you mean `mcp__pay__refund`"));
+    assert_eq!(warned(&misspelt, &none, &["pay_refnud"]), "");
+}
+
+/// To renew the file, save what `/api/v1/policy.schema.json` gives.
+#[test]
+fn the_published_schema_is_current() {
+    let published: Value = serde_json::from_str(include_str!("../../policy.schema.json")).unwrap();
+    assert_eq!(published, json_schema());
+}

@@ -1,0 +1,87 @@
+//! `cordon policy`, and the calls that help an author.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::harness::{Process, Stage};
+
+const REFUNDS: &str = "# Ask first.\nrules:\n  - id: ask\n    tool: billing.refund\n    action: approve\n";
+
+async fn run(folder: &Path, args: &str, env: &[(&str, &str)], status: i32, expected: &str) {
+    let mut process = Process::spawn(folder, &format!("policy {args}").split(' ').collect::<Vec<_>>(), env);
+    let code = process.exit().await.code();
+    let said = process.stdout() + &process.stderr();
+    assert!(code == Some(status) && said.contains(expected), "{args} gave {code:?}: {said}");
+}
+
+#[tokio::test]
+async fn the_presets_pass_their_cases() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    run(root, "check --strict policy/presets", &[], 0, "4 valid").await;
+    run(root, "test policy/presets", &[], 0, "passed").await;
+}
+
+#[tokio::test]
+async fn faults_and_failed_cases_name_their_file_and_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, write) = (folder.path(), |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap());
+    write("pay.yaml", &REFUNDS.replace("approve", "aprove"));
+    run(folder, "check pay.yaml", &[], 1, "pay.yaml:5: error: rules[0].action: unknown action").await;
+    write("pay.yaml", "rules:\n  - id: own\n    action: mask\n    data: BADGE\n");
+    run(folder, "check .", &[], 1, "pay.yaml:4: error: rules[0].data").await;
+    write("pay.yaml", &format!("{REFUNDS}    when: 'false'\n"));
+    run(folder, "check .", &[], 0, "pay.yaml:6: warning").await;
+    run(folder, "check --strict --json .", &[], 1, r#""line":6"#).await;
+    write("pay.yaml", REFUNDS);
+    run(folder, "test .", &[], 1, "no cases").await;
+    write("pay.test.yaml", "cases:\n  - { name: Runs, propose: billing_refund, expect: allowed }\n");
+    run(folder, "test .", &[], 1, "pay.test.yaml:2: error: cases[0]: Runs: expected allowed, got pending").await;
+    write("ban.yaml", "rules: [{ id: ban, tool: 'billing.*', action: deny }]");
+    write("pay.test.yaml", "with: [ban]\ncases: [{ name: Banned, execute: billing.refund, expect: denied }]");
+    run(folder, "test pay.yaml", &[], 0, "1 passed").await;
+}
+
+#[tokio::test]
+async fn files_and_versions_stay_in_step() {
+    let (stage, folder) = (Stage::shared().await, tempfile::tempdir().unwrap());
+    let (author, file) = (&stage.tenant.author, folder.path().join("pay.yaml"));
+    let env = [("CORDON_URL", &*stage.cordon.admin_url), ("CORDON_API_KEY", &author.key)];
+    let cli = async |args, status, expected| run(folder.path(), args, &env, status, expected).await;
+    fs::write(&file, REFUNDS).unwrap();
+    cli("diff --exit-code .", 1, "+# Ask first.").await;
+    cli("apply .", 0, "pay: created, version 1").await;
+    fs::write(&file, REFUNDS.replace('\n', "\r\n")).unwrap();
+    cli("apply .", 0, "pay: unchanged, version 1").await;
+    cli("diff --exit-code .", 0, "").await;
+    assert_eq!(author.with_header("if-none-match", "*").put("/policies/pay", json!({ "rules": [] })).await.status, 412);
+
+    let denying = REFUNDS.replace("approve", "deny");
+    fs::write(&file, &denying).unwrap();
+    cli("pull .", 1, "never applied").await;
+    cli("apply .", 0, "pay: updated, version 2").await;
+    let diff = author.get("/policies/pay/diff").await.ok().string("diff");
+    assert!(diff.ends_with("-    action: approve\n+    action: deny\n"), "{diff}");
+    author.post("/policies/pay/rollback", json!({ "version": 1 })).await.ok();
+    cli("pull .", 0, "pay: written, version 3").await;
+    assert_eq!(fs::read_to_string(&file).unwrap(), REFUNDS);
+}
+
+#[tokio::test]
+async fn a_tool_that_no_agent_has_declared_gets_a_warning() {
+    let stage = Stage::shared().await;
+    let author = &stage.tenant.author;
+    let policy = |tool| json!({ "rules": [{ "id": "a", "tool": tool, "action": "deny" }] });
+    let check = async |tool| author.post("/policies/pay/check", policy(tool)).await.ok().json();
+    assert_eq!(check("refnud").await, json!({ "error": null, "warnings": [] }));
+
+    let tools = json!([{ "type": "function", "function": { "name": "refund" } }]);
+    let request = json!({ "model": "none", "messages": [{ "role": "user", "content": "Hi" }], "tools": tools });
+    stage.tenant.trace_of(&stage.tenant.agent.post("/v1/chat/completions", request).await).await;
+    assert_eq!(check("billing.refund").await["warnings"], json!([]));
+    assert_eq!(author.get("/policies/pay").await.status, 404);
+    let saved = author.put("/policies/pay", policy("refnud")).await.ok().json();
+    assert!(saved["warnings"][0]["message"].as_str().unwrap().ends_with("did you mean `refund`?"), "{saved}");
+    assert_eq!(author.get("/policy-presets").await.ok().json()["items"][1]["name"], "payments");
+}
