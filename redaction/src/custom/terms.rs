@@ -63,7 +63,7 @@ impl Terms {
     }
 
     pub fn find<const OPEN: bool>(&self, text: &str, from: usize, pass: &mut Pass<'_, OPEN>) {
-        if self.count == 0 {
+        if self.ends.is_empty() {
             return;
         }
         let bytes = text.as_bytes();
