@@ -1,0 +1,82 @@
+//! Stored responses, conversations and compacted history.
+
+use cordon_redaction::Edit;
+use serde_json::json;
+
+use super::{Responses, items};
+use crate::history::{Given, History};
+use crate::json::{Draft, Json, Shape, array};
+
+impl History for Responses {
+    fn is_kept(&self, request: Json<'_>) -> bool {
+        request.get("store").raw() != "false"
+            || request.get("conversation").is_set()
+            || request.get("context_management").is_set()
+    }
+
+    fn references(&self, request: Json<'_>) -> Vec<String> {
+        // Some servers read keys in any letter case.
+        let names = |key: Json<'_>| ["previous_response_id", "conversation"].iter().any(|it| key.text().eq_ignore_ascii_case(it));
+        let histories = request.members().filter(|&(key, value)| names(key) && value.is_set() && !value.is(""));
+        let turns = request.get("input").items().chain(request.get("items").items());
+        let stored = turns.filter_map(|item| if items::is_reference(item) { Some(item.get("id")) } else { compacted(item) });
+        histories.map(|(_, value)| id_of(value)).chain(stored).map(|id| id.text().into_owned()).collect()
+    }
+
+    fn note_ids(&self, reply: Json<'_>, given: &mut Given) {
+        given.histories.extend([reply.get("id"), id_of(reply.get("conversation"))].into_iter().filter_map(named));
+        reply.get("output").items().for_each(|item| note_item(item, given));
+    }
+
+    fn results(&self, reply: Json<'_>, notices: &[Option<String>]) -> Vec<String> {
+        let calls = reply.get("output").items().filter(|&item| items::is_call(item)).zip(notices);
+        calls.filter_map(|(call, notice)| result(call, notice.as_deref()?)).collect()
+    }
+
+    fn resume(&self, request: Json<'_>, results: &[String]) -> Edit {
+        let input = request.get("input");
+        let typed = (input.shape() == Shape::String)
+            .then(|| Draft::default().with_text("role", "user").with("content", input.raw()).to_string());
+        let all = results.iter().map(String::as_str).chain(typed.as_deref()).chain(input.items().map(Json::raw));
+        if input.is_set() && typed.is_none() && input.shape() != Shape::Array {
+            // It is refused as it stands.
+            return input.replace(input.raw());
+        }
+        request.set("input", &array(all))
+    }
+}
+
+pub(super) fn note_item(item: Json<'_>, given: &mut Given) {
+    given.items.extend([item.get("id")].into_iter().chain(compacted(item)).filter_map(named));
+}
+
+/// A compacted history is known by its content, as clients drop the ids of items.
+fn compacted(item: Json<'_>) -> Option<Json<'_>> {
+    item.get("type").is("compaction").then(|| item.get("encrypted_content"))
+}
+
+fn id_of(value: Json<'_>) -> Json<'_> {
+    if value.shape() == Shape::Object { value.get("id") } else { value }
+}
+
+fn named(id: Json<'_>) -> Option<String> {
+    (!id.inner().is_empty()).then(|| id.text().into_owned())
+}
+
+/// There is none for a computer call, whose result has to be a screenshot.
+fn result(call: Json<'_>, notice: &str) -> Option<String> {
+    let (kind, id) = (call.get("type").text(), call.get("call_id").text());
+    let mut result = json!({"type": format!("{kind}_output"), "call_id": id, "output": notice});
+    match &*kind {
+        "function_call" | "custom_tool_call" | "local_shell_call" => {}
+        "apply_patch_call" => result["status"] = json!("failed"),
+        "shell_call" => {
+            result["output"] = json!([{"stdout": "", "stderr": notice, "outcome": {"type": "exit", "exit_code": 1}}]);
+        }
+        "tool_search_call" => {
+            result = json!({"type": "tool_search_output", "call_id": id, "execution": "client", "tools": []});
+        }
+        _ => return None,
+    }
+    Some(result.to_string())
+}

@@ -1,0 +1,219 @@
+//! OpenAI Responses.
+
+mod history;
+mod items;
+mod relay;
+mod render;
+mod texts;
+
+use cordon_policy::Author;
+use cordon_protocol::trace::Usage;
+use cordon_protocol::{Id, now};
+use cordon_redaction::Edit;
+use serde_json::json;
+
+use self::relay::ResponsesRelay;
+use super::common::{self, count};
+use super::{Chat, Format, Malformed, Outline, Proposal, Relay, Section, Summary, Wishes};
+use crate::Refusal;
+use crate::history::History;
+use crate::json::{Draft, Json, Shape, array};
+use crate::layout::{Layout, Member, Part};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Responses {
+    Create,
+    Compact,
+    InputTokens,
+    /// Opens a conversation at the provider, which is the only way for an agent to be given one.
+    Conversation,
+}
+
+impl Layout for Responses {
+    fn part(&self, member: &Member<'_, '_>) -> Part {
+        let declares = member.author == Author::ToolDefinition;
+        match (member.kind, member.key) {
+            // They reach the provider only where a rule grants `hosted.mcp`, and are for the server, not the model.
+            ("mcp", "authorization") if declares => Part::Opaque("hosted server's token"),
+            _ if declares && member.under == "headers" => Part::Opaque("hosted server's token"),
+            (_, "arguments" | "parameters" | "schema" | "output_schema" | "variables" | "metadata") => Part::Data,
+            (_, "action" | "actions" | "operation") => Part::Data,
+            (kind, "name" | "namespace") if kind.contains("_call") => Part::Identifier,
+            (_, "name") if matches!(member.under, "tools" | "tool_choice" | "format") => Part::Identifier,
+            (_, "item_id" | "previous_response_id" | "approval_request_id" | "caller_id" | "container_id" | "phase") => {
+                Part::Identifier
+            }
+            ("image_generation_call", "result") | (_, "partial_image_b64") | ("response.audio.delta", "delta") => {
+                common::media(member.value)
+            }
+            ("input_file", "file_data") if !member.value.inner().starts_with("data:") => common::media(member.value),
+            (_, "data") if member.under == "input_audio" => common::media(member.value),
+            ("program", "fingerprint") => Part::Untouched,
+            (_, "obfuscation") if member.under.is_empty() => Part::Untouched,
+            (kind, "output" | "outputs" | "results" | "error") if kind.ends_with("_call") => {
+                Part::StructureBy(Author::ToolResult)
+            }
+            _ => common::part(member),
+        }
+    }
+}
+
+impl Format for Responses {
+    fn name(&self) -> &'static str {
+        match self {
+            Responses::Create => "responses",
+            Responses::Compact => "responses_compact",
+            Responses::InputTokens => "responses_input_tokens",
+            Responses::Conversation => "conversations",
+        }
+    }
+
+    fn section(&self, key: &str) -> Section {
+        match key {
+            "tools" => Section::Tools,
+            "instructions" | "prompt" => Section::System,
+            "input" | "items" => Section::Turns,
+            "model" | "previous_response_id" | "conversation" => Section::Rest(Part::Identifier),
+            "tool_choice" | "text" | "reasoning" | "stream_options" => Section::Rest(Part::Structure),
+            _ => Section::Rest(Part::Data),
+        }
+    }
+
+    fn author(&self, turn: Json<'_>) -> Author {
+        match &*turn.get("type").text() {
+            _ if turn.shape() == Shape::String => Author::User,
+            _ if items::is_reference(turn) => Author::Assistant,
+            "" | "message" => common::author_of_role(turn.get("role")),
+            "mcp_approval_response" => Author::User,
+            "additional_tools" | "mcp_list_tools" => Author::ToolDefinition,
+            "reasoning" | "compaction" | "program" | "mcp_approval_request" => Author::Assistant,
+            kind if kind.ends_with("_call") => Author::Assistant,
+            _ => Author::ToolResult,
+        }
+    }
+
+    fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed> {
+        let model = if *self == Responses::Conversation { "".into() } else { common::model(request)? };
+        let stream = common::wants_stream(request)? && *self == Responses::Create;
+        let (input, tools, background) = (request.get("input"), request.get("tools"), request.get("background"));
+        if background.is_set() && background.raw() != "false" {
+            return Err("asks for `background`, whose result would not come back through Cordon. Use `stream` instead");
+        }
+        let is_list = input.shape() == Shape::Array && input.items().all(|item| item.shape() == Shape::Object);
+        if input.is_set() && input.shape() != Shape::String && !is_list {
+            return Err("has an `input` that is neither a string nor an array of objects");
+        }
+        if tools.is_set() && tools.shape() != Shape::Array {
+            return Err("has `tools` that are not an array");
+        }
+        let format = request.get("text").get("format").get("type");
+        let wishes = Wishes { stream, usage: true, structured: format.is("json_object") || format.is("json_schema") };
+        let mut outline = Outline { model, wishes, ..Outline::default() };
+        let adding = input.items().chain(request.get("items").items()).filter(|it| !it.get("type").is("mcp_list_tools"));
+        for tool in tools.items().chain(adding.flat_map(|item| item.get("tools").items())) {
+            items::declare(tool, "", &mut outline);
+        }
+        Ok(outline)
+    }
+
+    fn drop_stale_reasoning(&self, request: Json<'_>, error: Json<'_>) -> Vec<Edit> {
+        let (input, error) = (request.get("input"), error.get("error"));
+        let message = error.get("message").text();
+        let is_stale = error.get("code").is("invalid_encrypted_content")
+            || ["encrypted content", "type 'reasoning'", "'reasoning' item"].iter().any(|it| message.contains(it));
+        let is_reasoning = |item: Json<'_>| item.get("type").is("reasoning");
+        if !is_stale || !input.items().any(is_reasoning) {
+            return Vec::new();
+        }
+        // The provider would find the missing reasoning by the ids of the items that came with it.
+        let kept = input.items().filter(|&item| !is_reasoning(item)).map(|item| match &*item.get("type").text() {
+            "message" | "function_call" | "custom_tool_call" => Draft::of(item).without("id").to_string(),
+            _ => item.raw().to_owned(),
+        });
+        vec![input.replace(array(kept))]
+    }
+
+    fn summarize(&self, reply: Json<'_>, summary: &mut Summary) -> Result<(), Malformed> {
+        if matches!(self, Responses::InputTokens | Responses::Conversation) {
+            return Ok(());
+        } else if reply.get("output").shape() != Shape::Array {
+            return Err("has no `output`");
+        }
+        note_end(reply, summary);
+        for item in reply.get("output").items() {
+            summary.saw_block(&item.get("type").text());
+            if item.get("action").is_set() && item.get("actions").items().next().is_some() {
+                return Err("has a call with both `action` and `actions`");
+            }
+        }
+        Ok(())
+    }
+
+    fn proposals<'a>(&self, reply: Json<'a>) -> Vec<Proposal<'a>> {
+        // The calls in a compacted conversation ran long ago.
+        reply.get("output").items().filter(|_| *self == Responses::Create).filter_map(items::proposal).collect()
+    }
+
+    fn citations<'a>(&self, reply: Json<'a>) -> Vec<(Json<'a>, Vec<Json<'a>>)> {
+        let parts = reply.get("output").items().flat_map(|item| item.get("content").items());
+        let cited = |part: Json<'a>| (part.get("text"), part.get("annotations").items().flat_map(items::offsets).collect());
+        parts.filter(|part| part.get("annotations").items().next().is_some()).map(cited).collect()
+    }
+
+    fn withdraw(&self, reply: Json<'_>, notices: &[Option<String>]) -> Vec<Edit> {
+        let (output, mut next_notice) = (reply.get("output"), notices.iter());
+        let first_call = output.items().position(items::is_call).unwrap_or(0);
+        let kept = output.items().filter(|&it| !items::is_call(it) || next_notice.next().is_some_and(Option::is_none));
+        let mut kept: Vec<_> = kept.map(|item| item.raw().to_owned()).collect();
+        let said = notices.iter().flatten().map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        kept.insert(first_call, items::message(&said).to_string());
+        vec![output.replace(array(kept))]
+    }
+
+    fn history(&self) -> Option<&dyn History> {
+        Some(self)
+    }
+
+    fn say(&self, model: &str, text: &str) -> String {
+        let (id, created_at) = (Id::generate(), now().as_second());
+        let usage = json!({
+            "input_tokens": 0, "input_tokens_details": {"cached_tokens": 0},
+            "output_tokens": 0, "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 0,
+        });
+        match self {
+            Responses::InputTokens => json!({"object": "response.input_tokens", "input_tokens": 0}),
+            Responses::Conversation => {
+                json!({"id": format!("conv_{id}"), "object": "conversation", "created_at": created_at, "metadata": {}})
+            }
+            Responses::Create | Responses::Compact => json!({
+                "id": format!("resp_{id}"), "created_at": created_at, "model": model, "status": "completed",
+                "object": if *self == Responses::Create { "response" } else { "response.compaction" },
+                "output": [items::message(text)], "usage": usage, "error": null, "incomplete_details": null,
+                "tools": [], "tool_choice": "auto", "parallel_tool_calls": true,
+            }),
+        }
+        .to_string()
+    }
+
+    fn error(&self, refusal: &Refusal) -> String {
+        Chat.error(refusal)
+    }
+
+    fn relay(&self, _: Wishes) -> Box<dyn Relay> {
+        Box::<ResponsesRelay>::default()
+    }
+}
+
+fn note_end(response: Json<'_>, summary: &mut Summary) {
+    summary.stopped(response.get("status"));
+    summary.stopped(response.get("incomplete_details").get("reason"));
+    let usage = response.get("usage");
+    if usage.is_set() {
+        let details = usage.get("input_tokens_details");
+        let (read, written) = (count(details.get("cached_tokens")), count(details.get("cache_write_tokens")));
+        let counts = summary.usage.insert(Usage::default());
+        counts.input_tokens = count(usage.get("input_tokens")).saturating_sub(read).saturating_sub(written);
+        (counts.cache_read_tokens, counts.cache_write_tokens) = (read, written);
+        counts.output_tokens = count(usage.get("output_tokens"));
+    }
+}
