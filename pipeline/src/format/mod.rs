@@ -32,6 +32,16 @@ pub type Malformed = &'static str;
 pub trait Format: Layout + Sync {
     fn name(&self) -> &'static str;
 
+    /// The reply is vectors. Values are then masked, since a placeholder's number would make equal texts differ.
+    fn embeds(&self) -> bool {
+        false
+    }
+
+    /// Whether a reply is a turn of a conversation, in which Cordon can say something of its own.
+    fn converses(&self) -> bool {
+        !self.embeds()
+    }
+
     /// What a request's top-level member holds.
     fn section(&self, key: &str) -> Section;
 

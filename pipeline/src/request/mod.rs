@@ -110,6 +110,9 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     trace.unscanned = unscanned(caller, root, &survey);
 
     let mut scope = Scope::new(caller.clone(), &outline.model, vault);
+    if format.embeds() {
+        scope.reader = Reader::Embedder;
+    }
     let (mut notes, first_new) = (Notes::new(Leg::Request), survey.first_new_turn());
     let mut redaction = redact(&mut scope, root, &survey.slots, |slot| slot.turn >= Some(first_new), &mut notes)?;
     if caller.rulebook.records_excerpts() {
@@ -124,7 +127,9 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     let gate = decide(&scope, &outline, &mut notes, digest);
     (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
     trace.injections = notes.injections;
-    let refusal = redaction.blocked.or_else(|| check_conversation(caller, conversation.as_deref()).err());
+    let refusal = redaction
+        .blocked
+        .or_else(|| check_conversation(caller, conversation.as_deref()).err().filter(|_| !format.embeds()));
     let outcome = refusal.map_or(gate, Err).map(|gate| {
         let permit = Permit(outbound.clone());
         if conversation.is_some() {

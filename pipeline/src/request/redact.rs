@@ -26,6 +26,8 @@ pub(crate) struct Redaction {
 pub(crate) enum Reader {
     #[default]
     Model,
+    /// An embedding model, which gets masks.
+    Embedder,
     /// An agent under `restore: execution`, from a tool server.
     Agent,
     /// The same with no conversation. Its placeholders would clash with a real vault's, so it gets masks.
@@ -92,7 +94,7 @@ pub(crate) fn redact(
                         continue;
                     }
                     (Action::Tokenize, _) if scope.reader == Reader::TrustedAgent => continue,
-                    (Action::Tokenize, _) if scope.reader != Reader::AgentWithoutVault => {
+                    (Action::Tokenize, _) if matches!(scope.reader, Reader::Model | Reader::Agent) => {
                         let sighting =
                             Sighting { by_context: finding.by_context, from_person: slot.author.is_person() };
                         scope.vault.tokenize(kind, spelling, sighting)?
@@ -124,7 +126,7 @@ fn disarm(
 ) -> Result<Option<String>, VaultFull> {
     let spelling = placeholder(&mention.kind, mention.number);
     let stays = match scope.caller.rulebook.restore() {
-        _ if matches!(scope.reader, Reader::TrustedAgent | Reader::AgentWithoutVault) => true,
+        _ if matches!(scope.reader, Reader::TrustedAgent | Reader::AgentWithoutVault | Reader::Embedder) => true,
         _ if !tokenized.contains(kind) && !scope.vault.has_kind(&mention.kind) => true,
         // Only the agent hands placeholders back. A tool server was never given any.
         _ if scope.reader == Reader::Agent => false,
