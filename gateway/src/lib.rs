@@ -9,6 +9,7 @@ mod body;
 mod erasure;
 mod failed_auth;
 mod holds;
+mod limits;
 mod lookout;
 mod mcp;
 mod model;
@@ -31,6 +32,7 @@ use url::Url;
 
 use crate::directory::Directory;
 use crate::failed_auth::FailedAuths;
+use crate::limits::Counters;
 use crate::link::{Link, LinkError};
 use crate::lookout::Lookout;
 pub use crate::model::Timeouts;
@@ -59,6 +61,8 @@ pub enum OpenError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Link(#[from] LinkError),
+    #[error("cannot open {}: {cause}", path.display())]
+    Counters { path: PathBuf, cause: std::io::Error },
 }
 
 /// What every request uses.
@@ -68,6 +72,7 @@ pub(crate) struct Shared {
     pub spool: Spool,
     pub failed_auths: FailedAuths,
     pub store: Store,
+    pub counters: Counters,
     pub link: Link,
     pub timeouts: Timeouts,
     pub lookout: Lookout,
@@ -86,7 +91,9 @@ impl Gateway {
     /// Does not need the control plane to be up.
     pub async fn open(config: Config) -> Result<Gateway, OpenError> {
         let spool = Spool::open(&config.data_dir.join("spool"), config.spool_limit)?;
+        let path = config.data_dir.join("counters");
         let shared = Shared {
+            counters: Counters::open(&path).map_err(|cause| OpenError::Counters { path, cause })?,
             directory: Directory::new(config.data_dir.join("bundle.db")),
             failed_auths: FailedAuths::new(spool.clone()),
             spool,
@@ -116,6 +123,7 @@ impl Gateway {
                 directory.keep_issuer_keys_fresh(&self.shared.verifier),
                 spool.run(link),
                 store.keep_swept(),
+                self.shared.counters.keep_tidy(),
                 self.shared.lookout.run(link),
                 failed_auths.keep_summarising(),
                 erasure::follow(directory, store, spool)

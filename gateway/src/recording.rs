@@ -8,9 +8,11 @@ use cordon_pipeline::{Code, Refusal};
 use cordon_protocol::Id;
 use cordon_protocol::spool::{Ending, Origin, Record};
 use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
+use futures_util::FutureExt;
 use http::request::Parts;
 
 use crate::directory::Agent;
+use crate::limits::{Meter, Progress};
 use crate::spool::{Spool, SpoolError};
 
 pub(crate) struct Recording {
@@ -19,6 +21,8 @@ pub(crate) struct Recording {
     /// What is known before the call goes upstream.
     pub trace: Box<Trace>,
     pub outcome: Outcome,
+    /// Settled when the record closes.
+    pub meter: Option<Box<Meter>>,
     is_open: bool,
 }
 
@@ -36,7 +40,7 @@ impl Recording {
         let (rules, findings, injections) = Default::default();
         let result = CallResult { aborted: true, ..CallResult::default() };
         let outcome = Outcome { id: trace.id, decision: Decision::Allowed, rules, findings, injections, result };
-        Recording { spool: spool.clone(), started: Instant::now(), trace, outcome, is_open: false }
+        Recording { spool: spool.clone(), started: Instant::now(), trace, outcome, meter: None, is_open: false }
     }
 
     pub fn id(&self) -> Id {
@@ -50,6 +54,17 @@ impl Recording {
         // A stream can stay open for long, and these are on disk now.
         (self.trace.excerpt, self.trace.findings, self.trace.declared_tools) = Default::default();
         Ok(())
+    }
+
+    pub fn advance(&mut self, progress: Progress) {
+        self.meter.iter_mut().for_each(|meter| meter.progress = progress);
+    }
+
+    /// Gives back what the call has reserved, so that it can be counted anew.
+    pub async fn release(&mut self) {
+        if let Some(meter) = self.meter.take() {
+            meter.settle(&mut CallResult::default()).await;
+        }
     }
 
     pub fn answered(&mut self, status: u16) {
@@ -68,7 +83,19 @@ impl Drop for Recording {
         self.outcome.result.latency_ms = self.started.elapsed().as_micros() as f64 / 1000.0;
         if self.is_open {
             let origin = Some(Origin::take_from(&mut self.trace));
-            return self.spool.append_regardless(&Record::Closed(Ending { outcome: &self.outcome, origin }));
+            let Some(meter) = self.meter.take() else {
+                return self.spool.append_regardless(&Record::Closed(Ending { outcome: &self.outcome, origin }));
+            };
+            let (spool, mut outcome) = (self.spool.clone(), self.outcome.clone());
+            let mut closing = Box::pin(async move {
+                meter.settle(&mut outcome.result).await;
+                spool.append_regardless(&Record::Closed(Ending { outcome: &outcome, origin }));
+            });
+            // Counters that need not wait are settled before the agent can call again.
+            if closing.as_mut().now_or_never().is_none() {
+                tokio::spawn(closing);
+            }
+            return;
         }
         self.trace.close(self.outcome.clone());
         // The call was refused already, and a spool that takes nothing shows in /readyz.

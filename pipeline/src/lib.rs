@@ -10,6 +10,7 @@ pub mod json;
 pub mod tools;
 
 mod caller;
+mod demand;
 mod echo;
 mod gate;
 mod injection;
@@ -23,6 +24,7 @@ mod stream;
 mod texts;
 
 pub use caller::{Caller, Fingerprints};
+pub use demand::Demand;
 pub use echo::echo;
 pub use format::Format;
 pub use gate::Gate;

@@ -88,7 +88,8 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>, known: &Kinds<'_>) ->
     ensure(message_fits, "message", format!("a message can be at most {MAX_MESSAGE_LEN} characters"))?;
 
     let (subject, actions) = compile_subject(rule, &origin.name, known)?;
-    let action = rule.action.filter(|action| actions.contains(action)).ok_or_else(|| {
+    let implied = matches!(subject, Subject::Limit(_)).then_some(Action::Deny);
+    let action = rule.action.or(implied).filter(|action| actions.contains(action)).ok_or_else(|| {
         let names: Vec<_> = actions.iter().map(|action| action.name()).collect();
         ("action", format!("this type of rule needs one of the actions {}", names.join(", ")))
     })?;
@@ -147,10 +148,16 @@ fn compile_subject(
         };
         subjects.push((Subject::Tool(tool), &[Deny, Approve, Allow]));
     }
+    if let Some(terms) = &rule.rate {
+        subjects.push((Subject::Limit(terms.limit().map_err(|why| ("rate", why))?), &[Deny]));
+    }
+    if let Some(terms) = &rule.budget {
+        subjects.push((Subject::Limit(terms.limit().map_err(|why| ("budget", why))?), &[Deny]));
+    }
     let only = subjects.pop().filter(|_| subjects.is_empty());
     only.ok_or((
         "id",
-        format!("rule `{}` needs exactly one of data, pattern, terms, injection, model or tool", rule.id),
+        format!("rule `{}` needs exactly one of data, pattern, terms, injection, model, tool, rate or budget", rule.id),
     ))
 }
 

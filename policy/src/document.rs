@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::kinds::Extent;
+use crate::limit::{BudgetTerms, RateTerms};
 use crate::{Action, Author, Mode, OnTimeout, Places, PolicyError, PolicySet, Restore, Switch, read_yaml};
 
 /// One version of a named policy.
@@ -50,7 +51,7 @@ pub struct Document {
     pub rules: Vec<RuleDocument>,
 }
 
-/// A rule has exactly one subject: `data`, `pattern`, `terms`, `injection`, `model` or `tool`.
+/// A rule has exactly one subject: `data`, `pattern`, `terms`, `injection`, `model`, `tool`, `rate` or `budget`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = PolicyRule)]
@@ -76,6 +77,10 @@ pub struct RuleDocument {
     /// Globs over tool names.
     #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
     pub tool: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rate: Option<RateTerms>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<BudgetTerms>,
     /// Models or tools that the rule passes over.
     #[serde(default, deserialize_with = "list", skip_serializing_if = "Vec::is_empty")]
     pub except: Vec<String>,

@@ -90,6 +90,33 @@ keywords! {
 }
 
 keywords! {
+    /// Whose calls share a counter.
+    LimitScope("scope") {
+        Agent = "agent",
+        Tenant = "tenant",
+    }
+}
+
+keywords! {
+    /// By the calendar, in UTC. A week begins on Monday.
+    BudgetPeriod("period") {
+        Hour = "hour",
+        Day = "day",
+        Week = "week",
+        Month = "month",
+    }
+}
+
+keywords! {
+    /// What a limit counts.
+    Unit("unit") {
+        Requests = "requests",
+        Tokens = "tokens",
+        Usd = "usd",
+    }
+}
+
+keywords! {
     Switch("setting") {
         On = "on",
         Off = "off",

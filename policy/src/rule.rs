@@ -6,6 +6,7 @@ use cordon_redaction::KindSet;
 
 use crate::condition::Condition;
 use crate::ignore::Ignore;
+use crate::limit::Limit;
 use crate::names::{Globs, Spelling};
 use crate::{Action, ApprovalTerms, BASELINE, Boundary, Facts, InjectionTerms};
 
@@ -40,6 +41,7 @@ pub(crate) enum Subject {
     Injection(InjectionTerms),
     Model { names: Globs, except: Globs },
     Tool(ToolSubject),
+    Limit(Limit),
 }
 
 pub(crate) struct ToolSubject {

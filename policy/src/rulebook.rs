@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cordon_redaction::{Finding, KindSet, Scanner};
 
 use crate::compile::Policy;
+use crate::limit::Limit;
 use crate::names::{Globs, Spelling, ToolIndex, reaches_server};
 use crate::rule::{Holds, Subject};
 use crate::{Action, Author, Boundary, Facts, Origin, Restore, Rule};
@@ -24,6 +25,7 @@ pub struct Rulebook {
     models: Vec<Arc<Rule>>,
     tools: Vec<Arc<Rule>>,
     tool_index: ToolIndex,
+    limits: Vec<(Arc<Rule>, Limit)>,
     holds_calls: bool,
     reads_arguments: bool,
 }
@@ -105,6 +107,7 @@ impl Rulebook {
             models: Vec::new(),
             tools: Vec::new(),
             tool_index: ToolIndex::default(),
+            limits: Vec::new(),
             holds_calls: false,
             reads_arguments: false,
         };
@@ -132,6 +135,7 @@ impl Rulebook {
             }
             Subject::Injection(_) => self.injections.push(rule),
             Subject::Model { .. } => self.models.push(rule),
+            &Subject::Limit(limit) => self.limits.push((rule, limit)),
             Subject::Tool(tool) => {
                 let restricts = rule.action != Action::Allow;
                 for spelling in tool.patterns.iter().flat_map(|pattern| Spelling::all(pattern, restricts)) {
@@ -201,6 +205,11 @@ impl Rulebook {
             named && rule.holds(facts) != Holds::No
         });
         Verdict { fired: fired.collect() }
+    }
+
+    /// The rate and budget rules that count a call.
+    pub fn limits(&self, facts: &Facts<'_>) -> Vec<(Arc<Rule>, Limit)> {
+        self.limits.iter().filter(|(rule, _)| rule.holds(facts) != Holds::No).cloned().collect()
     }
 
     /// Whether the tool gateway would run the tool with some arguments. Conditions are left open.

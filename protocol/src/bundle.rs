@@ -8,6 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
 use crate::Id;
+use crate::cost::Prices;
 use crate::crypto::{CryptoError, Digest, Fingerprint, Key, Sealed, Signature, SigningKey};
 use crate::issuer::Issuer;
 use crate::link::GatewayToken;
@@ -40,6 +41,8 @@ pub struct Bundle {
     pub revision: u64,
     pub changed: Vec<TenantConfig>,
     pub removed: Vec<String>,
+    /// The operator's. When they change, so does every tenant.
+    pub prices: Prices,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,6 +62,7 @@ pub struct TenantConfig {
     /// Credentials that are known to be fakes.
     pub exemptions: Vec<Fingerprint>,
     pub policies: PackedPolicies,
+    pub prices: Prices,
     pub erasures: Vec<VaultErasure>,
 }
 
@@ -162,7 +166,14 @@ mod tests {
         let control = signer();
         let issue = || GatewayToken { secret: Key::generate().unwrap(), control_key: control.public_key() };
         let token: GatewayToken = issue().expose().parse().unwrap();
-        let bundle = Bundle { version: BUNDLE_VERSION, base: 0, revision: 7, changed: vec![], removed: vec![] };
+        let bundle = Bundle {
+            version: BUNDLE_VERSION,
+            base: 0,
+            revision: 7,
+            changed: vec![],
+            removed: vec![],
+            prices: Prices::new(),
+        };
         let signed = bundle.sign(&token.bundle_key(), &control).unwrap();
         assert_eq!(signed.open(&token).unwrap().revision, 7);
         assert!(signed.open(&issue()).is_err());

@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod bundle;
+pub mod cost;
 pub mod crypto;
 pub mod failed_auth;
 pub mod issuer;

@@ -6,6 +6,7 @@ use cordon_policy::{Action, Author};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::cost::BudgetLevel;
 use crate::crypto::{Digest, Fingerprint};
 use crate::{Id, Scrubbed, Timestamp};
 
@@ -206,6 +207,11 @@ pub struct CallResult {
     /// Absent when the model has no known price.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_usd: Option<f64>,
+    /// The provider's count was missing or unfinished, so the cost and what limits were charged are estimates.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub estimated: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub budgets: Vec<BudgetLevel>,
     /// How many placeholders the reply used.
     pub placeholders: u32,
     #[serde(skip_serializing_if = "Vec::is_empty")]

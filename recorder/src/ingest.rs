@@ -8,6 +8,7 @@ use cordon_protocol::spool::{Ending, Frames, Position, Record, SPOOL_VERSION};
 use cordon_protocol::trace::Trace;
 use cordon_protocol::{Id, Timestamp, now};
 
+use crate::budgets::{self, BudgetReading};
 use crate::error::blocking;
 use crate::log::append_all;
 use crate::seen_tools::SeenTools;
@@ -24,16 +25,16 @@ impl Recorder {
         position: Position,
         shipment: impl AsRef<[u8]> + Send + 'static,
     ) -> Result<(), RecorderError> {
-        let (tx, _) = self.begin_ingest(position, shipment).await?;
+        let (tx, ..) = self.begin_ingest(position, shipment).await?;
         Ok(tx.commit().await?)
     }
 
-    /// As [`ingest`](Self::ingest), but the caller commits, and can first act on the credentials that were caught.
+    /// As [`ingest`](Self::ingest), but the caller commits, and can first act on the credentials and budgets met.
     pub async fn begin_ingest(
         &self,
         position: Position,
         shipment: impl AsRef<[u8]> + Send + 'static,
-    ) -> Result<(Tx, Vec<CaughtCredential>), RecorderError> {
+    ) -> Result<(Tx, Vec<CaughtCredential>, Vec<BudgetReading>), RecorderError> {
         if position.version != SPOOL_VERSION {
             return Err(RecorderError::SpoolVersion(position.version));
         }
@@ -51,9 +52,10 @@ impl Recorder {
         }
         let (batch, open) = pair(&mut tx, position.spool, records).await?;
         let credentials = batch.ended.iter().chain(&open).flat_map(caught::credentials).collect();
+        let readings = batch.ended.iter().flat_map(budgets::readings).collect();
         open_calls::keep(&mut tx, position.spool, open).await?;
         log_batch(&mut tx, batch).await?;
-        Ok((tx, credentials))
+        Ok((tx, credentials, readings))
     }
 }
 

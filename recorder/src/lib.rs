@@ -1,5 +1,6 @@
 //! The flight recorder: one append-only, gapless log per tenant, and a search index that is derived from it.
 
+mod budgets;
 mod caught;
 mod checkpoint;
 mod entry;
@@ -32,6 +33,7 @@ use std::sync::Arc;
 use cordon_migrations::Db;
 use tokio_util::sync::CancellationToken;
 
+pub use budgets::BudgetReading;
 pub use caught::CaughtCredential;
 pub use checkpoint::Checkpoint;
 pub use entry::{Entry, StoredEntry};

@@ -7,6 +7,7 @@ mod evidence;
 mod gateway;
 mod host;
 mod policy;
+mod prices;
 mod redact;
 mod scan;
 mod serve;
@@ -33,6 +34,8 @@ pub enum Command {
     MasterKey(host::MasterKey),
     /// Check, test, compare, apply and pull policy files
     Policy(policy::Policy),
+    /// List and import the prices of models
+    Prices(prices::PriceCommand),
     /// List, read and decide the calls that wait for a person
     Approvals(approvals::Approvals),
     /// Search, read and follow the records of calls
@@ -61,6 +64,7 @@ impl Command {
             Command::MasterKey(command) => command.run(),
             Command::Policy(command) => command.run(),
             Command::Approvals(command) => command.run(),
+            Command::Prices(command) => command.run(),
             Command::Traces(command) => command.run(),
             Command::Evidence(command) => command.run(),
             Command::Verify(command) => command.run(),

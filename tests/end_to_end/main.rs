@@ -21,6 +21,7 @@ mod harness;
 mod host;
 mod injection;
 mod keys;
+mod limits;
 mod mcp;
 mod mcp_approvals;
 mod oidc;

@@ -2,7 +2,7 @@
 
 use cordon_protocol::Timestamp;
 use cordon_protocol::approval::Status;
-use cordon_recorder::{ApprovalChange, CaughtCredential, Checkpoint};
+use cordon_recorder::{ApprovalChange, BudgetReading, CaughtCredential, Checkpoint};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -23,6 +23,10 @@ pub enum EventType {
     ApprovalUnused,
     #[serde(rename = "approval.used")]
     ApprovalUsed,
+    #[serde(rename = "budget.warning")]
+    BudgetWarning,
+    #[serde(rename = "budget.exhausted")]
+    BudgetExhausted,
     #[serde(rename = "credential.caught")]
     CredentialCaught,
     #[serde(rename = "log.checkpoint")]
@@ -105,6 +109,21 @@ impl Event {
             "muted_until": muted_until,
         });
         Event { kind: EventType::CredentialCaught, data, lines, path: Some(format!("traces/{trace}")) }
+    }
+
+    pub fn budget(BudgetReading { trace, agent, level, .. }: &BudgetReading, percent: u32) -> Event {
+        let (kind, headline) = match percent {
+            100 => (EventType::BudgetExhausted, "A budget is used up".into()),
+            _ => (EventType::BudgetWarning, format!("A budget has reached {percent}%")),
+        };
+        let mut lines = vec![
+            format!("{headline}: rule {} of the policy {}", level.rule, level.policy),
+            format!("Spent: {} of {} {}, until {}", level.spent, level.limit, level.unit.name(), level.resets_at),
+        ];
+        lines.extend(agent.as_ref().map(|agent| format!("Agent: {agent}")));
+        let mut data = json!(level);
+        (data["percent"], data["agent"], data["trace"]) = (json!(percent), json!(agent), json!(trace));
+        Event { kind, data, lines, path: Some("budgets".into()) }
     }
 
     /// `version` is now in force. A deleted policy has none.

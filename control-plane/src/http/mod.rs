@@ -4,6 +4,7 @@ mod agents;
 mod approvals;
 mod audit;
 mod baseline;
+mod costs;
 mod docs;
 mod erasures;
 mod events;
@@ -67,6 +68,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         failed_auth::routes(),
         feed::routes(),
         usage::routes(),
+        costs::routes(),
         siem::routes(),
         traces::routes(),
         trials::routes(),

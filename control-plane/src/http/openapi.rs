@@ -26,6 +26,9 @@ fn roles(method: &str, path: &str) -> &'static [&'static str] {
         ["baseline", ..] if method == "get" => &["operator", "admin", "author"],
         ["baseline"] => &["operator"],
         ["tenants"] | ["gateways" | "failed-authentications", ..] => &["operator"],
+        ["prices"] => &["operator"],
+        ["tenants", _, "prices"] => &["operator", "admin"],
+        ["tenants", _, "budgets"] => &["operator", "admin", "reviewer"],
         ["tenants", _] if method == "put" => &["operator"],
         ["tenants", _]
         | ["tenants", _, "keys" | "agents" | "providers" | "tool-servers" | "webhooks" | "exemptions", ..] => {

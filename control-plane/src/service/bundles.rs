@@ -98,9 +98,12 @@ impl ControlPlane {
                 }
             }
         }
-        let due = at_once || !changed.is_empty() || !removed.is_empty();
+        if !at_once && changed.is_empty() && removed.is_empty() {
+            return Ok(None);
+        }
+        let prices = super::prices::of_operator(&self.db).await?;
         let revision = clock_revision().max(has.revision + 1);
-        Ok(due.then_some(Bundle { version: BUNDLE_VERSION, base: has.revision, revision, changed, removed }))
+        Ok(Some(Bundle { version: BUNDLE_VERSION, base: has.revision, revision, changed, removed, prices }))
     }
 
     async fn tenant_config(&self, Revision { tenant, number }: &Revision) -> Result<TenantConfig> {
@@ -117,6 +120,7 @@ impl ControlPlane {
             suspended_agents: self.suspended_agents(tenant).await?,
             exemptions: super::exemptions::exempt_fingerprints(&self.db, tenant).await?,
             policies: PackedPolicies::new(&policies::sources(&self.db, tenant).await?)?,
+            prices: super::prices::of_tenant(&self.db, tenant).await?,
             erasures: self.vault_erasures(tenant, &keys.sealing).await?,
             sealing_key: keys.sealing,
             fingerprint_key: keys.fingerprint,

@@ -10,9 +10,9 @@ use super::exemptions::exempt_fingerprints;
 use crate::{ControlPlane, Result};
 
 impl ControlPlane {
-    /// The records, and the webhooks about their credentials, commit together.
+    /// The records, and the webhooks about their credentials and budgets, commit together.
     pub(crate) async fn ingest(&self, position: Position, frames: impl AsRef<[u8]> + Send + 'static) -> Result<()> {
-        let (mut tx, credentials) = self.recorder.begin_ingest(position, frames).await?;
+        let (mut tx, credentials, budgets) = self.recorder.begin_ingest(position, frames).await?;
         // In the order of their slugs, so that two shipments cannot deadlock.
         let mut by_tenant: BTreeMap<String, Vec<CaughtCredential>> = BTreeMap::new();
         for credential in credentials {
@@ -24,6 +24,7 @@ impl ControlPlane {
             caught.retain(|credential| !fakes.contains(&credential.fingerprint));
             self.approvals.webhooks().announce_credentials(&mut tx, &tenant, &caught).await?;
         }
+        self.note_budgets(&mut tx, budgets).await?;
         Ok(tx.commit().await?)
     }
 }

@@ -3,6 +3,7 @@
 pub mod agents;
 pub mod approvals;
 mod baseline;
+pub mod budgets;
 pub mod erasures;
 pub mod evidence;
 pub mod exemptions;
@@ -13,6 +14,7 @@ pub mod keys;
 pub mod lookup;
 pub mod policies;
 pub mod policy_review;
+pub mod prices;
 pub mod providers;
 pub mod retention;
 pub mod siem;

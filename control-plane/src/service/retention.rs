@@ -17,6 +17,8 @@ const MAX_DAYS: u32 = 36_500;
 const INTERVAL: Duration = Duration::from_mins(60);
 /// A gateway that comes back within this time still learns of an erasure. No idle vault lives as long.
 const VAULT_ERASURE_DAYS: u32 = 45;
+/// Long enough that a late shipment does not announce a budget again.
+const BUDGET_LEVEL_DAYS: u32 = 45;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -80,6 +82,8 @@ impl ControlPlane {
         let mut removed = self.recorder.expire_strays(days_ago(DEFAULT.excerpt_days)).await?;
         let delete = query!("DELETE FROM vault_erasures WHERE created_at < $1", days_ago(VAULT_ERASURE_DAYS));
         removed += delete.execute(&self.db).await?;
+        let lapsed = query!("DELETE FROM budget_levels WHERE resets_at < $1", days_ago(BUDGET_LEVEL_DAYS));
+        lapsed.execute(&self.db).await?;
         for tenant in Tenant::all(&self.db).await? {
             match self.expire(&tenant).await {
                 Ok(count) => removed += count,

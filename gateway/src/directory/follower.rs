@@ -12,6 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::last_good::LastGood;
 use super::{CompiledTenant, Directory, Snapshot, TenantError};
+use crate::limits::PriceList;
 use crate::link::{Link, LinkError, Outage};
 use crate::spool::Spool;
 
@@ -34,6 +35,8 @@ pub(super) struct Follower<'a> {
     directory: &'a Directory,
     link: &'a Link,
     copy: LastGood,
+    /// The operator's, which all tenants share.
+    prices: Arc<PriceList>,
     /// It only rises.
     revision: u64,
     tenants: BTreeMap<String, Arc<CompiledTenant>>,
@@ -47,8 +50,12 @@ pub(super) struct Follower<'a> {
 
 async fn compile(
     configs: Vec<TenantConfig>,
+    prices: Arc<PriceList>,
 ) -> Result<Vec<(Result<CompiledTenant, TenantError>, TenantConfig)>, JoinError> {
-    spawn_blocking(|| configs.into_iter().map(|config| (CompiledTenant::new(config.clone()), config)).collect()).await
+    spawn_blocking(move || {
+        configs.into_iter().map(|config| (CompiledTenant::new(config.clone(), prices.clone()), config)).collect()
+    })
+    .await
 }
 
 /// The last good rules, under which revocations and suspensions still apply. A new key waits for its own rules.
@@ -65,6 +72,7 @@ impl<'a> Follower<'a> {
             directory,
             link,
             copy: LastGood::new(directory.copy_path.clone(), link.copy_key()),
+            prices: Arc::default(),
             revision: 0,
             tenants: BTreeMap::new(),
             refused_tenants: BTreeMap::new(),
@@ -90,8 +98,9 @@ impl<'a> Follower<'a> {
     pub async fn resume(&mut self) {
         match self.copy.load().await {
             Ok((revision, configs)) => {
+                self.prices = Arc::new(PriceList::new(self.copy.prices().clone()));
                 // A tenant that is left out is asked for again, and its fault is reported then.
-                let compiled = compile(configs).await.unwrap_or_default().into_iter();
+                let compiled = compile(configs, self.prices.clone()).await.unwrap_or_default().into_iter();
                 self.tenants = compiled.filter_map(|(it, config)| Some((config.slug, Arc::new(it.ok()?)))).collect();
                 (self.revision, self.is_usable) = (revision, revision > 0);
             }
@@ -99,6 +108,7 @@ impl<'a> Follower<'a> {
                 tracing::warn!(
                     "the bundle on disk is damaged or was kept under another token, and is dropped: {error}"
                 );
+                self.copy.set_prices(Default::default());
                 self.copy.discard().await;
             }
         }
@@ -147,7 +157,11 @@ impl<'a> Follower<'a> {
         if bundle.base != self.revision || bundle.revision <= bundle.base {
             return Err(UpdateError::Replayed(self.revision));
         }
-        for (compiled, config) in compile(bundle.changed).await? {
+        if bundle.prices != *self.copy.prices() {
+            self.prices = Arc::new(PriceList::new(bundle.prices.clone()));
+            self.copy.set_prices(bundle.prices);
+        }
+        for (compiled, config) in compile(bundle.changed, self.prices.clone()).await? {
             let slug = config.slug.clone();
             self.refused_tenants.remove(&slug);
             let next = match compiled {
@@ -172,7 +186,7 @@ impl<'a> Follower<'a> {
     /// With no last good state, the tenant is not served.
     async fn hold_back(&self, refused: TenantConfig) -> Option<(CompiledTenant, TenantConfig)> {
         let last_good = self.copy.get(&refused.slug).await.ok()??;
-        let (compiled, config) = compile(vec![held_back(refused, last_good)]).await.ok()?.pop()?;
+        let (compiled, config) = compile(vec![held_back(refused, last_good)], self.prices.clone()).await.ok()?.pop()?;
         Some((compiled.ok()?, config))
     }
 

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use cordon_protocol::bundle::TenantConfig;
+use cordon_protocol::cost::Prices;
 use cordon_protocol::crypto::{CryptoError, Key, Sealed};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteConnection};
 use sqlx::{ConnectOptions, Connection};
 
 /// The row that holds the bundle's revision. No slug is empty.
 const REVISION: &str = "";
+/// The row of the operator's prices. No slug has a slash.
+const PRICES: &str = "/prices";
 const SCHEMA: &str = "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, sealed BLOB NOT NULL) STRICT";
 
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +29,8 @@ pub(super) struct LastGood {
     /// What the file lacks. `None` stands for a tenant that is gone.
     unsaved: BTreeMap<String, Option<TenantConfig>>,
     saved_revision: u64,
+    prices: Prices,
+    lacks_prices: bool,
 }
 
 fn context(name: &str) -> String {
@@ -34,7 +39,7 @@ fn context(name: &str) -> String {
 
 impl LastGood {
     pub fn new(path: PathBuf, key: Key) -> LastGood {
-        LastGood { path, key, unsaved: BTreeMap::new(), saved_revision: 0 }
+        LastGood { path, key, unsaved: BTreeMap::new(), saved_revision: 0, prices: Prices::new(), lacks_prices: false }
     }
 
     async fn connect(&self) -> Result<SqliteConnection, sqlx::Error> {
@@ -52,6 +57,7 @@ impl LastGood {
         for (name, sealed) in rows {
             match name.as_str() {
                 REVISION => self.saved_revision = self.key.open_json(&context(&name), &Sealed(sealed))?,
+                PRICES => self.prices = self.key.open_json(&context(&name), &Sealed(sealed))?,
                 slug => tenants.push(self.key.open_json(&context(slug), &Sealed(sealed))?),
             }
         }
@@ -69,6 +75,14 @@ impl LastGood {
 
     pub fn set(&mut self, slug: String, config: Option<TenantConfig>) {
         self.unsaved.insert(slug, config);
+    }
+
+    pub fn prices(&self) -> &Prices {
+        &self.prices
+    }
+
+    pub fn set_prices(&mut self, prices: Prices) {
+        (self.prices, self.lacks_prices) = (prices, true);
     }
 
     /// Writes all that was set, or nothing. What is not written stays for the next attempt.
@@ -90,16 +104,19 @@ impl LastGood {
             };
             write.execute(&mut *tx).await?;
         }
+        if self.lacks_prices {
+            put(PRICES, self.key.seal_json(&context(PRICES), &self.prices)?).execute(&mut *tx).await?;
+        }
         put(REVISION, self.key.seal_json(&context(REVISION), &revision)?).execute(&mut *tx).await?;
         tx.commit().await?;
         self.unsaved.clear();
-        self.saved_revision = revision;
+        (self.saved_revision, self.lacks_prices) = (revision, false);
         Ok(())
     }
 
     pub async fn discard(&mut self) {
         self.unsaved.clear();
-        self.saved_revision = 0;
+        (self.saved_revision, self.lacks_prices) = (0, true);
         match tokio::fs::remove_file(&self.path).await {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
                 tracing::error!("cannot remove {}: {error}", self.path.display());

@@ -23,6 +23,7 @@ use wildmatch::WildMatch;
 
 use self::follower::Follower;
 use self::workloads::Workloads;
+use crate::limits::PriceList;
 use crate::link::Link;
 use crate::mcp::Server;
 use crate::spool::Spool;
@@ -64,6 +65,8 @@ pub struct Tenant {
     tool_servers: Vec<Server>,
     pub(crate) fingerprints: Arc<Fingerprints>,
     pub(crate) erasures: Vec<VaultErasure>,
+    pub(crate) prices: PriceList,
+    pub(crate) operator_prices: Arc<PriceList>,
 }
 
 impl Tenant {
@@ -117,7 +120,7 @@ struct CompiledTenant {
 }
 
 impl CompiledTenant {
-    fn new(config: TenantConfig) -> Result<CompiledTenant, TenantError> {
+    fn new(config: TenantConfig, operator_prices: Arc<PriceList>) -> Result<CompiledTenant, TenantError> {
         let slug = config.slug;
         let sources = config.policies.unpack().map_err(|_| TenantError::Unreadable(slug.clone()))?;
         let policies = PolicySet::compile(&sources).map_err(|e| TenantError::Policy(slug.clone(), e))?;
@@ -132,6 +135,8 @@ impl CompiledTenant {
             suspended: config.suspended,
             fingerprints: fingerprints.clone(),
             erasures: config.erasures,
+            prices: PriceList::new(config.prices),
+            operator_prices,
         });
         let suspended: HashSet<_> = config.suspended_agents.into_iter().collect();
         let agents = config.keys.into_iter().map(|key| {
@@ -264,6 +269,7 @@ mod tests {
             exemptions: vec![],
             policies: PackedPolicies::new(&[]).unwrap(),
             erasures: vec![],
+            prices: Default::default(),
         }
     }
 
@@ -271,7 +277,14 @@ mod tests {
     async fn offer(directory: &Directory, bundles: Vec<(u8, u64, Vec<TenantConfig>)>) -> Vec<bool> {
         let sign = |(signed_by, base, changed)| {
             let removed = if base == 0 { vec![] } else { vec!["gone".into()] };
-            let bundle = Bundle { version: BUNDLE_VERSION, base, revision: base + 1, changed, removed };
+            let bundle = Bundle {
+                version: BUNDLE_VERSION,
+                base,
+                revision: base + 1,
+                changed,
+                removed,
+                prices: Default::default(),
+            };
             bundle.sign(&token().bundle_key(), &signer(signed_by)).unwrap()
         };
         let (count, queue) = (bundles.len(), Arc::new(parking_lot::Mutex::new(bundles.into_iter().map(sign))));

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cordon_pipeline::tools::{Decided, Screened, ServerAnswer, ToolClearance, ToolRequest, decide, screen};
 use cordon_pipeline::{Code, Permit, Refusal};
+use cordon_policy::{Limit, Rule};
 use cordon_protocol::approval::{Place, Status};
 use cordon_protocol::crypto::Digest;
 use cordon_protocol::trace::Decision;
@@ -14,6 +15,7 @@ use super::message::{Envelope, Reply};
 use super::upstream::Upstream;
 use crate::directory::Agent;
 use crate::holds::{self, Holds};
+use crate::limits::{Meter, Progress};
 use crate::recording::Recording;
 use crate::vaults::with_vault;
 use crate::{Shared, body};
@@ -45,12 +47,14 @@ impl Call {
     async fn exchange(&mut self) -> Result<ServerAnswer, Refusal> {
         let clearance = self.decide().await;
         self.shared.directory.refresh(&self.agent)?;
-        let clearance = clearance?;
+        let (clearance, limits) = clearance?;
         self.recording.open()?;
+        self.reserve(limits).await?;
         let permit = match clearance {
             ToolClearance::Granted(permit) => permit,
             withheld => Box::pin(self.await_permit(withheld)).await?,
         };
+        self.recording.advance(Progress::Sent);
         self.recording.outcome.result.provider = Some(self.request.server.clone());
         // Boxed, so that a call that is only waiting for a person stays small.
         let answer = Box::pin(self.upstream()?.ask(self.request.method, &permit)).await?;
@@ -61,14 +65,21 @@ impl Call {
         Upstream::of(&self.shared, &self.agent, &self.request.server)
     }
 
-    async fn decide(&mut self) -> Result<ToolClearance, Refusal> {
+    async fn decide(&mut self) -> Result<(ToolClearance, Vec<(Arc<Rule>, Limit)>), Refusal> {
         let (request, trace) = (&self.request, &mut self.recording.trace);
         let work = |vault| body::work_on(request.params.len(), || decide(request, vault, trace));
-        let Decided { call, placeholders, clearance } =
+        let Decided { call, placeholders, limits, clearance } =
             with_vault(&self.shared, &self.agent, request.conversation.as_deref(), work, |_| None).await?;
         let result = &mut self.recording.outcome.result;
         (result.calls, result.placeholders) = (call.into_iter().collect(), placeholders);
-        clearance
+        Ok((clearance?, limits))
+    }
+
+    async fn reserve(&mut self, limits: Vec<(Arc<Rule>, Limit)>) -> Result<(), Refusal> {
+        self.recording.release().await;
+        let meter = Meter::for_tool(&self.shared.counters, &self.agent, limits, &mut self.recording.outcome).await;
+        self.recording.meter = meter.inspect_err(|refusal| self.settle(refusal.code.decision()))?;
+        Ok(())
     }
 
     async fn await_permit(&mut self, mut clearance: ToolClearance) -> Result<Permit, Refusal> {
@@ -131,7 +142,9 @@ impl Call {
             }
         }
         trace.rules = recorded;
-        clearance.map(Some)
+        let (clearance, limits) = clearance?;
+        self.reserve(limits).await?;
+        Ok(Some(clearance))
     }
 
     async fn screen(&mut self, answer: ServerAnswer) -> Result<ServerAnswer, Refusal> {

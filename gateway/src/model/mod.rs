@@ -11,7 +11,7 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use bytes::Bytes;
-use cordon_pipeline::{Admitted, Clearance, Governed, Refusal, ReplyPass, govern};
+use cordon_pipeline::{Admitted, Clearance, Code, Governed, Refusal, ReplyPass, govern};
 use cordon_protocol::Id;
 use cordon_protocol::crypto::Digest;
 use http::request::Parts;
@@ -23,6 +23,7 @@ use self::target::Forwarded;
 use self::upstream::Answer;
 pub use self::upstream::Timeouts;
 use crate::directory::Agent;
+use crate::limits::{Meter, Progress};
 use crate::recording::Recording;
 use crate::routes::{Route, authenticate};
 use crate::vaults::{conversation, with_vault};
@@ -128,6 +129,9 @@ impl Call {
         if let Some(reply) = self.held_reply().await? {
             return Ok(Ending::Reply(self.settle(&reply, Keep::AlreadyKept).await?));
         }
+        // Before any approval, which a refusal would waste.
+        self.reserve().await?;
+        let reserved_as = self.agent.clone();
         let permit = match clearance {
             Clearance::Granted(permit) => permit,
             Clearance::Withheld(held) => match Box::pin(self.await_permit(held)).await? {
@@ -135,11 +139,26 @@ impl Call {
                 Err(notice) => return Ok(Ending::Reply(self.pass.say(&notice))),
             },
         };
-        match self.ask_provider(permit).await? {
+        if !Arc::ptr_eq(&reserved_as, &self.agent) {
+            self.reserve().await?;
+        }
+        self.recording.advance(Progress::Sent);
+        let answer = self.ask_provider(permit).await;
+        if matches!(answer, Ok(Answer::Error(..)) | Err(Refusal { code: Code::UpstreamError, .. })) {
+            self.recording.advance(Progress::Failed);
+        }
+        match answer? {
             Answer::Error(status, body) => Ok(Ending::ProviderError(status, body)),
             Answer::Whole(reply) => Ok(Ending::Reply(self.settle(&reply, Keep::AsGiven).await?)),
             Answer::Stream(body) => Box::pin(self.relay(body)).await.map(|()| Ending::Streamed),
         }
+    }
+
+    async fn reserve(&mut self) -> Result<(), Refusal> {
+        let Call { shared, agent, route, pass, recording, .. } = self;
+        recording.release().await;
+        recording.meter = Meter::for_model(&shared.counters, agent, route, pass, &mut recording.outcome).await?;
+        Ok(())
     }
 
     async fn end(&mut self, ending: Result<Ending, Refusal>) -> Option<Response> {
@@ -171,5 +190,8 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         self.pass.complete(&mut self.recording.outcome);
+        if let Some(meter) = &mut self.recording.meter {
+            meter.written_bytes = self.pass.written_bytes.unwrap_or_default();
+        }
     }
 }

@@ -158,3 +158,28 @@ CREATE TABLE vault_erasures (
     -- Sealed with the tenant's sealing key.
     fingerprints BYTEA NOT NULL
 );
+
+CREATE TABLE operator_prices (
+    id BIGINT PRIMARY KEY CHECK (id = 1),
+    list TEXT NOT NULL
+);
+
+CREATE TABLE tenant_prices (
+    tenant_id BIGINT PRIMARY KEY REFERENCES tenants (id),
+    list TEXT NOT NULL
+);
+
+-- The highest level that a trace has reported, in tokens or billionths of a dollar.
+CREATE TABLE budget_levels (
+    tenant_id BIGINT NOT NULL REFERENCES tenants (id),
+    counter TEXT NOT NULL,
+    resets_at BIGINT NOT NULL,
+    -- Empty for a budget that the tenant's agents share.
+    agent TEXT NOT NULL,
+    spent BIGINT NOT NULL,
+    -- The highest limit that has proved too low.
+    exhausted_at BIGINT NOT NULL,
+    -- The highest percentage that webhooks have been told.
+    announced BIGINT NOT NULL,
+    PRIMARY KEY (tenant_id, counter, resets_at, agent)
+);

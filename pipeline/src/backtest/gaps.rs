@@ -14,6 +14,7 @@ pub(super) enum Gap {
     Kinds,
     Scores,
     Overlap,
+    Limit,
 }
 
 impl Gap {
@@ -24,6 +25,7 @@ impl Gap {
             Gap::Ignore => "its policy has an `ignore` list, and values are not recorded",
             Gap::Pattern => "its pattern or terms were not scanned for under a kind of their own",
             Gap::Injected => "its condition reads `injected`, which an earlier call of the conversation can have set",
+            Gap::Limit => "a rate or budget depends on which calls were under way together; try it in shadow mode",
             Gap::Kinds => "it names a kind that was not scanned for",
             Gap::Overlap => "its effect depends on another rule that needs what is not recorded",
             Gap::Scores => "it names an author whose text was not scored for injection",
@@ -48,6 +50,7 @@ impl Needs {
         let is_data = rule.data.is_some() || rule.own_kind().is_some();
         let always = [
             (Gap::Arguments, rule.reads("args")),
+            (Gap::Limit, rule.rate.is_some() || rule.budget.is_some()),
             (Gap::Reveal, rule.reveal.is_some()),
             (Gap::Ignore, is_data && !policy.ignore.is_empty()),
         ];

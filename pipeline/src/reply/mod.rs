@@ -14,7 +14,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cordon_policy::{Author, Boundary};
+use cordon_policy::{Author, Boundary, Limit, Rule};
 use cordon_protocol::trace::{CallRecord, Decision, Leg, Outcome};
 use cordon_redaction::{Edit, Vault, apply, untangle};
 use foldhash::HashSet;
@@ -22,6 +22,7 @@ use foldhash::HashSet;
 pub use self::call::{ReviewedCall, Ruling};
 pub(crate) use self::scope::Scope;
 pub(crate) use self::text::LiveText;
+use crate::demand::{Demand, written_bytes};
 use crate::format::{Summary, Wishes};
 use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::{Part, Slot, Walk};
@@ -34,6 +35,9 @@ const MAX_CALLS: usize = 1024;
 pub struct ReplyPass {
     /// The reply was fetched by an earlier call, whose record has its token counts.
     pub is_replay: bool,
+    pub demand: Demand,
+    /// What the model has written. It is counted only once this is set.
+    pub written_bytes: Option<u64>,
     pub(crate) format: &'static dyn Format,
     pub(crate) wishes: Wishes,
     pub(crate) summary: Summary,
@@ -54,6 +58,8 @@ impl ReplyPass {
         let notes = Notes::new(Leg::Response);
         ReplyPass {
             is_replay: false,
+            demand: Demand::default(),
+            written_bytes: None,
             format,
             wishes,
             summary: Summary::default(),
@@ -62,6 +68,19 @@ impl ReplyPass {
             placeholders: 0,
             calls: Vec::new(),
         }
+    }
+
+    pub(crate) fn demanding(self, demand: Demand) -> ReplyPass {
+        ReplyPass { demand, ..self }
+    }
+
+    /// The rate and budget rules that count this call.
+    pub fn limits(&self) -> Vec<(Arc<Rule>, Limit)> {
+        self.scope.caller.rulebook.limits(&self.scope.facts(&self.scope.counts()))
+    }
+
+    pub(crate) fn measure(&mut self, piece: Json<'_>) {
+        self.written_bytes.iter_mut().for_each(|bytes| *bytes += written_bytes(piece));
     }
 
     pub fn model(&self) -> &str {
@@ -92,6 +111,9 @@ impl ReplyPass {
         let document = Document::from_bytes(body).map_err(Refusal::bad_reply)?;
         let root = document.root();
         self.format.summarize(root, &mut self.summary).map_err(Refusal::bad_reply)?;
+        if self.written_bytes == Some(0) && self.summary.usage.is_none() {
+            self.measure(root);
+        }
         let proposals = self.format.proposals(root);
         if proposals.len() > MAX_CALLS {
             return Err(Refusal::bad_reply(format_args!("proposes more than {MAX_CALLS} tool calls")));

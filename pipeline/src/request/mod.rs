@@ -18,6 +18,7 @@ use self::excerpt::excerpt;
 pub(crate) use self::redact::{Reader, redact};
 pub(crate) use self::sightings::kinds_in;
 pub(crate) use self::survey::Survey;
+use crate::demand::Demand;
 use crate::format::{Format, Outline};
 use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::Slot;
@@ -142,7 +143,7 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
                 None => Clearance::Granted(permit),
             },
             digest: caller.rulebook.holds_calls().then(digest),
-            reply: ReplyPass::new(*format, scope, outline.wishes),
+            reply: ReplyPass::new(*format, scope, outline.wishes).demanding(Demand::of(root, &survey.opaque)),
         }
     });
     Ok(Governed { outbound, outcome })

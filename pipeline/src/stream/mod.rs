@@ -127,6 +127,7 @@ fn relay_event(
         out.event(name, &pass.provider_error(event.data).ok_or_else(|| Refusal::bad_reply("ends in an error"))?);
         return Ok(State::Failed);
     }
+    pass.measure(document.root());
     let is_last = relay.event(name, document.root(), pass, out)?;
     Ok(if is_last { State::Done } else { State::Flowing })
 }

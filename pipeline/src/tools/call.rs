@@ -1,6 +1,8 @@
 //! The execution boundary: deciding a request, and putting real values into it.
 
-use cordon_policy::Boundary;
+use std::sync::Arc;
+
+use cordon_policy::{Boundary, Facts, Limit, Rule};
 use cordon_protocol::approval::{Spent, Ticket};
 use cordon_protocol::trace::{CallRecord, Leg, MAX_EXCERPT_CHARS, Trace};
 use cordon_redaction::Vault;
@@ -16,6 +18,7 @@ pub struct Decided {
     /// Absent for a greeting or a list.
     pub call: Option<CallRecord>,
     pub placeholders: u32,
+    pub limits: Vec<(Arc<Rule>, Limit)>,
     pub clearance: Result<ToolClearance, Refusal>,
 }
 
@@ -51,7 +54,7 @@ pub fn decide(request: &ToolRequest, vault: Vault, trace: &mut Trace) -> Result<
         let cursor = Some(params.get("cursor")).filter(|cursor| cursor.shape() == Shape::String);
         let params = cursor.into_iter().fold(Draft::default(), |draft, cursor| draft.with("cursor", cursor.raw()));
         let clearance = Ok(ToolClearance::Granted(Permit(params.to_string().into())));
-        return Ok(Decided { call: None, placeholders: 0, clearance });
+        return Ok(Decided { call: None, placeholders: 0, limits: Vec::new(), clearance });
     };
     if params.get(target).text().is_empty() {
         return Err(Refusal::bad_request(format_args!("needs `params.{target}`, a string")));
@@ -99,5 +102,6 @@ fn judge(
             Err(Code::PolicyDenied.because(format_args!("The call to `{}` did not run: {reason}", call.name)))
         }
     };
-    Ok(Decided { call: Some(call), placeholders: judged.placeholders, clearance })
+    let limits = caller.rulebook.limits(&Facts { tool, ..scope.facts(&scope.counts()) });
+    Ok(Decided { call: Some(call), limits, placeholders: judged.placeholders, clearance })
 }

@@ -107,11 +107,14 @@ fn a_bad_rule_is_refused_with_its_cause() {
 }
 
 #[test]
-fn what_this_version_cannot_enforce_is_refused() {
+fn a_rule_with_unusable_terms_is_refused() {
     for (rule, name) in [
         ("pattern: 'EMP\\d+', action: tokenize", "pattern"),
-        ("rate: { requests: 600, per: 1m }", "rate"),
-        ("budget: { usd: 50, per: day }", "budget"),
+        ("rate: { requests: 600, tokens: 9, per: 1m }", "exactly one"),
+        ("rate: { requests: 600, per: 10ms }", "1s to 24h"),
+        ("rate: { requests: 600, per: 1m }, action: flag", "deny"),
+        ("budget: { usd: -5, per: day }", "above 0"),
+        ("budget: { usd: 50, per: year }", "period"),
     ] {
         assert_refused(&rules(&[rule]), &[name]);
     }

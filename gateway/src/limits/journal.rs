@@ -1,0 +1,167 @@
+//! The embedded counters: in memory, with each change appended to a file.
+//!
+//! A line holds a slice's total with its reservations, so after a crash those read as spent. The last line for a
+//! slice counts.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::counters::{Claim, Standing};
+use crate::link::Outage;
+
+const HEADER: &[u8] = b"cordon counters 1";
+const SYNC_INTERVAL: Duration = Duration::from_secs(1);
+const MIN_GROWTH: usize = 4 << 20;
+
+type Table = HashMap<String, BTreeMap<i64, Slice>>;
+
+#[derive(Clone, Copy, Default)]
+struct Slice {
+    until: i64,
+    spent: u64,
+    reserved: u64,
+}
+
+impl Slice {
+    fn total(&self) -> u64 {
+        self.spent.saturating_add(self.reserved)
+    }
+
+    /// The line break comes first, so that a torn line spoils no other.
+    fn write(&self, key: &str, id: i64, out: &mut Vec<u8>) {
+        out.extend(format!("\n{}", serde_json::json!([key, id, self.until, self.total()])).as_bytes());
+    }
+}
+
+pub(crate) struct Journal {
+    path: PathBuf,
+    state: Mutex<State>,
+}
+
+struct State {
+    table: Table,
+    file: Arc<File>,
+    /// The bytes left until the file is rewritten.
+    room: usize,
+    is_synced: bool,
+}
+
+impl State {
+    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        (self.room, self.is_synced) = (self.room.saturating_sub(lines.len()), false);
+        (&*self.file).write_all(lines).inspect_err(|_| self.room = 0)
+    }
+}
+
+impl Journal {
+    pub(super) fn open(path: &Path) -> io::Result<Journal> {
+        let bytes = match fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => HEADER.to_vec(),
+            other => other?,
+        };
+        let mut lines = bytes.split(|&byte| byte == b'\n');
+        if lines.next() != Some(HEADER) {
+            return Err(io::Error::other("the file is damaged, or was written by a newer version of Cordon"));
+        }
+        let mut table = Table::default();
+        for (key, id, until, spent) in lines.filter_map(|line| serde_json::from_slice(line).ok()) {
+            table.entry(key).or_default().insert(id, Slice { until, spent, reserved: 0 });
+        }
+        let (file, room) = rewrite(path, &mut table)?;
+        Ok(Journal { path: path.to_owned(), state: Mutex::new(State { table, file, room, is_synced: true }) })
+    }
+
+    pub(super) fn reserve(&self, claims: &[Claim], now: i64) -> io::Result<Vec<Standing>> {
+        let mut state = self.state.lock();
+        let standings: Vec<_> = claims.iter().map(|claim| standing(&mut state.table, claim, now)).collect();
+        if claims.iter().zip(&standings).any(|(claim, standing)| claim.is_refused(standing)) {
+            return Ok(standings);
+        }
+        let (mut lines, mut changed) = (Vec::new(), Vec::new());
+        for (claim, _) in claims.iter().zip(&standings).filter(|(claim, standing)| !claim.is_skipped(standing)) {
+            let old = state.table.get(&claim.key).and_then(|it| it.get(&claim.slice)).copied().unwrap_or_default();
+            let new =
+                Slice { until: old.until.max(claim.until), reserved: old.reserved.saturating_add(claim.amount), ..old };
+            new.write(&claim.key, claim.slice, &mut lines);
+            changed.push((claim, new));
+        }
+        state.append(&lines)?;
+        for (claim, slice) in changed {
+            state.table.entry(claim.key.clone()).or_default().insert(claim.slice, slice);
+        }
+        Ok(standings)
+    }
+
+    pub(super) fn settle(&self, claims: &[Claim], used: &[u64]) -> Vec<u64> {
+        let (mut state, mut lines) = (self.state.lock(), Vec::new());
+        let settle = |(claim, &used): (&Claim, &u64)| {
+            let Some(slice) = state.table.get_mut(&claim.key).and_then(|it| it.get_mut(&claim.slice)) else { return 0 };
+            (slice.reserved, slice.spent) =
+                (slice.reserved.saturating_sub(claim.amount), slice.spent.saturating_add(used));
+            slice.write(&claim.key, claim.slice, &mut lines);
+            slice.spent
+        };
+        let spent = claims.iter().zip(used).map(settle).collect();
+        // Memory is right either way, and a failed write has the file rewritten from it.
+        let _ = state.append(&lines);
+        spent
+    }
+
+    pub(super) async fn keep_tidy(self: &Arc<Self>) {
+        let mut outage = Outage::of("saving the counters of limits");
+        loop {
+            tokio::time::sleep(SYNC_INTERVAL).await;
+            let journal = self.clone();
+            let tidied = tokio::task::spawn_blocking(move || journal.tidy()).await;
+            outage.note(&tidied.unwrap_or_else(|error| Err(error.into())));
+        }
+    }
+
+    fn tidy(&self) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if state.room == 0 {
+            (state.file, state.room) = rewrite(&self.path, &mut state.table)?;
+        }
+        let unsynced = (!std::mem::replace(&mut state.is_synced, true)).then(|| state.file.clone());
+        drop(state);
+        unsynced.map_or(Ok(()), |file| file.sync_data())
+    }
+}
+
+fn standing(table: &mut Table, claim: &Claim, now: i64) -> Standing {
+    let none = &mut BTreeMap::new();
+    let slices = table.get_mut(&claim.key).unwrap_or(none);
+    slices.retain(|_, slice| slice.until > now);
+    let mut wanted = slices.values().map(Slice::total).fold(claim.amount, u64::saturating_add);
+    let fits_at = (wanted > claim.limit).then(|| {
+        let enough = slices.values().find(|slice| {
+            wanted = wanted.saturating_sub(slice.total());
+            wanted <= claim.limit
+        });
+        enough.map_or(claim.until, |slice| slice.until)
+    });
+    Standing { spent: slices.values().map(|slice| slice.spent).fold(0, u64::saturating_add), fits_at }
+}
+
+/// Drops what has lapsed, and replaces the file. Gives it, and how far it may grow.
+fn rewrite(path: &Path, table: &mut Table) -> io::Result<(Arc<File>, usize)> {
+    let (now, mut bytes) = (cordon_protocol::now().as_millisecond(), HEADER.to_vec());
+    table.retain(|key, slices| {
+        slices.retain(|_, slice| slice.until > now);
+        slices.iter().for_each(|(&id, slice)| slice.write(key, id, &mut bytes));
+        !slices.is_empty()
+    });
+    let draft = path.with_extension("new");
+    let mut file = File::create(&draft)?;
+    file.write_all(&bytes)?;
+    file.sync_all()?;
+    fs::rename(draft, path)?;
+    Ok((Arc::new(file), bytes.len().max(MIN_GROWTH)))
+}
