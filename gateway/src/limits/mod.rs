@@ -29,14 +29,14 @@ const UNSTATED_SHARE_OF_RATE: u64 = 4;
 enum Work {
     Writing,
     Embedding,
-    /// Token counting and tool calls, which count only as requests.
+    /// What no model answers, such as token counting or a tool call. It counts only as a request.
     Free,
 }
 
 impl Work {
     fn at(route: &Route) -> Work {
         match route.upstream_path.rsplit(['/', ':']).next().unwrap_or_default() {
-            "count_tokens" | "input_tokens" | "countTokens" => Work::Free,
+            "count_tokens" | "input_tokens" | "countTokens" | "conversations" => Work::Free,
             "embeddings" | "embedContent" | "batchEmbedContents" => Work::Embedding,
             _ => Work::Writing,
         }
