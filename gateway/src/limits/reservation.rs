@@ -105,7 +105,10 @@ impl Charge {
 pub(super) fn note_hit(outcome: &mut Outcome, rule: &Rule) {
     let (policy, version, shadow) = (rule.origin.name.clone(), rule.origin.version, !rule.is_enforced());
     let (rule, action, leg) = (rule.id.clone(), Action::Deny, Leg::Request);
-    outcome.rules.push(RuleHit { policy, version, rule, action, leg, path: None, shadow });
+    // A call is counted anew if the policy changes while it waits.
+    if !outcome.rules.iter().any(|hit| (&hit.policy, hit.version, &hit.rule) == (&policy, version, &rule)) {
+        outcome.rules.push(RuleHit { policy, version, rule, action, leg, path: None, shadow });
+    }
 }
 
 pub(super) struct Reservation {
