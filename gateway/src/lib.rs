@@ -6,6 +6,7 @@ pub mod spool;
 pub mod store;
 
 mod body;
+mod catalog;
 mod erasure;
 mod failed_auth;
 mod holds;

@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{any, get, post};
 use cordon_oidc::{TENANT_HEADER, Token};
-use cordon_pipeline::format::{Chat, Messages};
+use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Messages};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind::{self, *};
@@ -15,7 +15,7 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 
 use crate::directory::Agent;
-use crate::{Shared, body, mcp, model, respond};
+use crate::{Shared, body, catalog, mcp, model, respond};
 
 /// Stands for the model in a path.
 pub(crate) const MODEL: &str = "{model}";
@@ -33,6 +33,8 @@ static ROUTES: &[Route] = &[
     Route::new("/v1/chat/completions", &Chat, OpenAi, "/chat/completions"),
 
     Route::new("/v1/messages", &Messages, Anthropic, "/v1/messages"),
+    Route::new("/v1/messages/count_tokens", &CountTokens, Anthropic, "/v1/messages/count_tokens"),
+    Route::new("/v1/embeddings", &Embeddings, OpenAi, "/embeddings"),
 ];
 
 impl Route {
@@ -62,6 +64,9 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
     });
     let governed = governed.route("/mcp/{server}", any(mcp::serve));
+    let governed = governed.route("/v1/models", get(catalog::list)).route("/v1/models/{*id}", get(catalog::one));
+    // Claude Code warms its connection with `/api/hello`.
+    let governed = governed.route("/v1beta/models", get(catalog::list)).route("/api/hello", get("ok\n"));
     governed.fallback(other_route).method_not_allowed_fallback(other_route).with_state(shared)
 }
 
@@ -92,7 +97,7 @@ async fn unknown_route(shared: &Shared, request: Request) -> Response {
     body::discard(body);
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
     let help = format!(
-        "Cordon does not govern this route, so it refuses it. It serves POST {} and /mcp/{{server}}.",
+        "Cordon does not govern this route, so it refuses it. It serves POST {}, GET /v1/models and /mcp/{{server}}.",
         paths.join(", ")
     );
     respond::refusal(format, &stranger.unwrap_or_else(|| Code::UnknownRoute.because(help)), Id::generate())

@@ -8,10 +8,13 @@ use cordon_redaction::{Edit, apply, mentions};
 use crate::format::Format;
 use crate::json::Document;
 use crate::request::Survey;
-use crate::{Permit, Refusal};
+use crate::{Code, Permit, Refusal};
 
 /// A reply that repeats the last user message, and shows how that arrived in a spelling that is not restored.
 pub fn echo(format: &dyn Format, model: &str, permit: &Permit) -> Result<String, Refusal> {
+    if !format.converses() {
+        return Err(Code::UnknownModel.because("Only the `echo` provider serves this model, and it only converses."));
+    }
     let body = permit.body();
     let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
     let survey = Survey::of(format, document.root()).map_err(Refusal::bad_request)?;

@@ -3,6 +3,7 @@
 use cordon_policy::Author;
 use cordon_protocol::trace::Leg;
 
+use crate::attachment;
 use crate::json::{Json, Shape};
 
 const MAX_IDENTIFIER_LEN: usize = 1024;
@@ -49,6 +50,15 @@ pub(crate) struct Slot<'a> {
     pub author: Author,
     /// The position of its message in the conversation.
     pub turn: Option<u32>,
+    /// The string is a text file in base64.
+    pub is_attachment: bool,
+}
+
+impl Slot<'_> {
+    /// Where in the message something lies that was found at `offset`, which in an attachment counts from its start.
+    pub fn place(&self, offset: usize) -> usize {
+        if self.is_attachment { self.value.span().start } else { offset }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,12 +71,14 @@ pub(crate) struct Walk<'a, 'l> {
     pub turn: Option<u32>,
     pub slots: Vec<Slot<'a>>,
     pub opaque: Vec<(&'static str, Json<'a>)>,
+    /// The files that cannot be scanned, with their media types.
+    pub media: Vec<(String, Json<'a>)>,
     pub tokens: Vec<Json<'a>>,
 }
 
 impl<'a, 'l> Walk<'a, 'l> {
     pub fn new(layout: &'l dyn Layout, leg: Leg) -> Self {
-        Walk { layout, leg, turn: None, slots: Vec::new(), opaque: Vec::new(), tokens: Vec::new() }
+        Walk { layout, leg, turn: None, slots: Vec::new(), opaque: Vec::new(), media: Vec::new(), tokens: Vec::new() }
     }
 
     pub fn visit(
@@ -104,10 +116,33 @@ impl<'a, 'l> Walk<'a, 'l> {
         let (under, kind) = (under.map(Json::text).unwrap_or_default(), object.get("type").text());
         for (name, key, value) in members {
             self.key(key, author);
-            let part = self.layout.part(&Member { under: &under, object, author, kind: &kind, key: &name, value });
-            self.visit(part, Some(key), value, author)?;
+            let member = Member { under: &under, object, author, kind: &kind, key: &name, value };
+            let part = self.layout.part(&member);
+            if self.leg == Leg::Response || !self.takes_file(&member, part) {
+                self.visit(part, Some(key), value, author)?;
+            }
         }
         Ok(())
+    }
+
+    /// Notes a member that holds or names a file. Says whether it was taken to be scanned as an attachment.
+    fn takes_file(&mut self, member: &Member<'_, '_>, part: Part) -> bool {
+        let value = member.value;
+        let is_inline = matches!(part, Part::Opaque("media")) && value.shape() == Shape::String;
+        if !is_inline && !attachment::is_link(member) {
+            return false;
+        }
+        let media_type = attachment::media_type(member);
+        if is_inline && attachment::is_text(&media_type) {
+            let author = if member.author == Author::ToolResult { Author::ToolResult } else { Author::Document };
+            self.slots.push(Slot { value, key: None, author, turn: self.turn, is_attachment: true });
+            return true;
+        }
+        self.media.push((media_type, value));
+        if !matches!(part, Part::Opaque(_)) {
+            self.opaque.push(("linked media", value));
+        }
+        false
     }
 
     /// A protocol's own keys are plain words. Any other is scanned.
@@ -119,7 +154,7 @@ impl<'a, 'l> Walk<'a, 'l> {
     }
 
     fn add(&mut self, key: Option<Json<'a>>, value: Json<'a>, author: Author) {
-        self.slots.push(Slot { value, key, author, turn: self.turn });
+        self.slots.push(Slot { value, key, author, turn: self.turn, is_attachment: false });
     }
 }
 

@@ -9,6 +9,7 @@ pub mod format;
 pub mod json;
 pub mod tools;
 
+mod attachment;
 mod caller;
 mod demand;
 mod echo;
@@ -36,3 +37,5 @@ pub use stream::{Event, SseReader, StreamPass};
 
 /// The most that a request or a buffered reply may hold, after decompression.
 pub const MAX_BODY: usize = 32 << 20;
+/// The same for a reply of embeddings: 2,048 vectors of 3,072 numbers, each on a line of its own.
+pub const MAX_VECTORS: usize = 192 << 20;

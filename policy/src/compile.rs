@@ -10,7 +10,7 @@ use crate::condition::Condition;
 use crate::ignore::Ignore;
 use crate::kinds::Kinds;
 use crate::names::{Globs, Spelling};
-use crate::rule::{Subject, ToolSubject};
+use crate::rule::{MediaSubject, Subject, ToolSubject};
 use crate::{Action, ApprovalTerms, Mode, Origin, PolicyError, Restore, Rule, RuleDocument, Source, Switch};
 
 const MAX_RULES: usize = 1000;
@@ -94,8 +94,12 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>, known: &Kinds<'_>) ->
         ("action", format!("this type of rule needs one of the actions {}", names.join(", ")))
     })?;
     let is_tool = matches!(subject, Subject::Tool(_));
-    let has_names = is_tool || matches!(subject, Subject::Model { .. });
-    ensure(has_names || rule.except.is_empty(), "except", "`except` belongs to model and tool rules; use `ignore`")?;
+    let has_names = is_tool || matches!(subject, Subject::Model { .. } | Subject::Media(_));
+    ensure(
+        has_names || rule.except.is_empty(),
+        "except",
+        "`except` belongs to media, model and tool rules; use `ignore`",
+    )?;
     let can_reveal = is_tool && action != Action::Deny;
     ensure(can_reveal || rule.reveal.is_none(), "reveal", "`reveal` belongs to tool rules that allow or approve")?;
     ensure(action == Action::Approve || rule.approval.is_none(), "approval", "`approval` needs `action: approve`")?;
@@ -134,6 +138,11 @@ fn compile_subject(
         ensure(is_score, "injection.min_score", "a score is above 0 and at most 1")?;
         subjects.push((Subject::Injection(terms.clone()), &[Block, Quarantine, Flag]));
     }
+    if let Some(types) = &rule.media {
+        let are_types = !types.is_empty() && types.iter().all(|it| it.contains(['/', '*']));
+        ensure(are_types, "media", "name at least one media type, such as `image/*` or `application/pdf`")?;
+        subjects.push((Subject::Media(MediaSubject::new(types, &rule.except)), &[Deny, Flag]));
+    }
     if let Some(names) = &rule.model {
         ensure(!names.is_empty(), "model", "the list is empty")?;
         subjects
@@ -157,7 +166,7 @@ fn compile_subject(
     let only = subjects.pop().filter(|_| subjects.is_empty());
     only.ok_or((
         "id",
-        format!("rule `{}` needs exactly one of data, pattern, terms, injection, model, tool, rate or budget", rule.id),
+        format!("rule `{}` needs exactly one of data, pattern, terms, injection, media, model, tool, rate or budget", rule.id),
     ))
 }
 

@@ -51,7 +51,7 @@ pub struct Document {
     pub rules: Vec<RuleDocument>,
 }
 
-/// A rule has exactly one subject: `data`, `pattern`, `terms`, `injection`, `model`, `tool`, `rate` or `budget`.
+/// A rule has exactly one subject: `data`, `pattern`, `terms`, `injection`, `media`, `model`, `tool`, `rate` or `budget`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = PolicyRule)]
@@ -71,6 +71,9 @@ pub struct RuleDocument {
     pub kind: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub injection: Option<InjectionTerms>,
+    /// Globs over the media types of files that cannot be scanned.
+    #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
+    pub media: Option<Vec<String>>,
     /// Globs over model names.
     #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
     pub model: Option<Vec<String>>,

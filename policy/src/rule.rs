@@ -39,9 +39,35 @@ pub struct Rule {
 pub(crate) enum Subject {
     Data(KindSet),
     Injection(InjectionTerms),
+    Media(MediaSubject),
     Model { names: Globs, except: Globs },
     Tool(ToolSubject),
     Limit(Limit),
+}
+
+pub(crate) struct MediaSubject {
+    patterns: Vec<String>,
+    types: Globs,
+    except: Globs,
+}
+
+impl MediaSubject {
+    pub fn new(patterns: &[String], except: &[String]) -> MediaSubject {
+        let lower = |list: &[String]| list.iter().map(|it| it.to_ascii_lowercase()).collect::<Vec<_>>();
+        MediaSubject {
+            patterns: lower(patterns),
+            types: Globs::new(lower(patterns)),
+            except: Globs::new(lower(except)),
+        }
+    }
+
+    /// A type that is known only in part, as `image/` or not at all, is covered if it could be one that is named.
+    pub fn covers(&self, media_type: &str) -> bool {
+        let is_partial = media_type.is_empty() || media_type.ends_with('/');
+        let could_be = |pattern: &String| pattern.starts_with(media_type) || pattern.starts_with('*');
+        let is_named = self.types.matches(media_type) || (is_partial && self.patterns.iter().any(could_be));
+        is_named && !self.except.matches(media_type)
+    }
 }
 
 pub(crate) struct ToolSubject {

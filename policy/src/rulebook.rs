@@ -22,6 +22,7 @@ pub struct Rulebook {
     unconditional_data: Arc<Vec<DataRule>>,
     conditional_data: Vec<DataRule>,
     injections: Vec<Arc<Rule>>,
+    media: Vec<Arc<Rule>>,
     models: Vec<Arc<Rule>>,
     tools: Vec<Arc<Rule>>,
     tool_index: ToolIndex,
@@ -104,6 +105,7 @@ impl Rulebook {
             unconditional_data: Arc::default(),
             conditional_data: Vec::new(),
             injections: Vec::new(),
+            media: Vec::new(),
             models: Vec::new(),
             tools: Vec::new(),
             tool_index: ToolIndex::default(),
@@ -134,6 +136,7 @@ impl Rulebook {
                 }
             }
             Subject::Injection(_) => self.injections.push(rule),
+            Subject::Media(_) => self.media.push(rule),
             Subject::Model { .. } => self.models.push(rule),
             &Subject::Limit(limit) => self.limits.push((rule, limit)),
             Subject::Tool(tool) => {
@@ -194,6 +197,13 @@ impl Rulebook {
         let fired = self.injections.iter().filter(|rule| {
             matches!(&rule.subject, Subject::Injection(terms) if terms.covers(author) && score >= terms.min_score)
                 && rule.holds(facts) != Holds::No
+        });
+        Verdict { fired: fired.collect() }
+    }
+
+    pub fn decide_media(&self, facts: &Facts<'_>, media_type: &str) -> Verdict<'_> {
+        let fired = self.media.iter().filter(|rule| {
+            matches!(&rule.subject, Subject::Media(media) if media.covers(media_type)) && rule.holds(facts) != Holds::No
         });
         Verdict { fired: fired.collect() }
     }

@@ -20,6 +20,7 @@ mod formats;
 mod harness;
 mod host;
 mod injection;
+mod inputs;
 mod keys;
 mod limits;
 mod mcp;

@@ -24,6 +24,7 @@ use wildmatch::WildMatch;
 use self::follower::Follower;
 use self::workloads::Workloads;
 use crate::limits::PriceList;
+use crate::catalog::Listing;
 use crate::link::Link;
 use crate::mcp::Server;
 use crate::spool::Spool;
@@ -85,6 +86,7 @@ pub struct Upstream {
     /// Globs over model names, as the admin wrote them.
     pub models: Vec<String>,
     globs: Vec<WildMatch>,
+    pub(crate) listing: Listing,
 }
 
 impl Upstream {
@@ -92,7 +94,15 @@ impl Upstream {
         let Provider { name, kind, base_url, api_key, models } = provider;
         let base_url = (kind != ProviderKind::Echo).then(|| base_url.parse()).transpose()?;
         let globs = models.iter().map(|glob| WildMatch::new(glob)).collect();
-        Ok(Upstream { name, kind, base_url, api_key: api_key.map(SecretString::from), models, globs })
+        Ok(Upstream {
+            name,
+            kind,
+            base_url,
+            api_key: api_key.map(SecretString::from),
+            models,
+            globs,
+            listing: Listing::default(),
+        })
     }
 
     pub fn serves(&self, model: &str) -> bool {

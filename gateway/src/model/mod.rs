@@ -19,7 +19,7 @@ use http::{HeaderMap, StatusCode};
 
 use self::gates::Keep;
 use self::outlet::Outlet;
-use self::target::Forwarded;
+pub(crate) use self::target::Forwarded;
 use self::upstream::Answer;
 pub use self::upstream::Timeouts;
 use crate::directory::Agent;

@@ -16,7 +16,8 @@ const DEFAULT_ANTHROPIC_VERSION: HeaderValue = HeaderValue::from_static("2023-06
 const TURN_STATE: &str = "x-codex-turn-state";
 
 /// What the provider gets of the agent's request, besides the body.
-pub(super) struct Forwarded {
+#[derive(Default)]
+pub(crate) struct Forwarded {
     headers: HeaderMap,
     is_beta: bool,
 }

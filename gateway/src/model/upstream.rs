@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cordon_egress::EgressError;
-use cordon_pipeline::{Code, MAX_BODY, Permit, Refusal, echo};
+use cordon_pipeline::{Code, MAX_BODY, MAX_VECTORS, Permit, Refusal, echo};
 use cordon_redaction::mask;
 use http::header::CONTENT_TYPE;
 use http::{Method, StatusCode};
@@ -100,8 +100,9 @@ impl Call {
         if head.status.is_success() && self.outlet.is_some() && !is_json {
             return Ok(Answer::Stream(body));
         }
-        let whole = body::read(&mut body).await.map_err(broken)?;
-        let whole = whole.ok_or_else(|| Refusal::bad_reply(format_args!("is larger than {} MiB", MAX_BODY >> 20)))?;
+        let limit = if self.route.format.embeds() && head.status.is_success() { MAX_VECTORS } else { MAX_BODY };
+        let whole = body::read_up_to(&mut body, limit).await.map_err(broken)?;
+        let whole = whole.ok_or_else(|| Refusal::bad_reply(format_args!("is larger than {} MiB", limit >> 20)))?;
         match head.status.as_u16() {
             200..300 => Ok(Answer::Whole(whole)),
             400.. => Ok(Answer::Error(head.status, whole)),

@@ -8,6 +8,7 @@ use cordon_redaction::KindSet;
 pub(super) enum Gap {
     Arguments,
     Reveal,
+    Media,
     Ignore,
     Pattern,
     Injected,
@@ -22,6 +23,7 @@ impl Gap {
         match self {
             Gap::Arguments => "its condition reads a tool's arguments, which are not recorded",
             Gap::Reveal => "`reveal` depends on a tool's arguments, which are not recorded",
+            Gap::Media => "it depends on media types, which are not recorded",
             Gap::Ignore => "its policy has an `ignore` list, and values are not recorded",
             Gap::Pattern => "its pattern or terms were not scanned for under a kind of their own",
             Gap::Injected => "its condition reads `injected`, which an earlier call of the conversation can have set",
@@ -52,6 +54,7 @@ impl Needs {
             (Gap::Arguments, rule.reads("args")),
             (Gap::Limit, rule.rate.is_some() || rule.budget.is_some()),
             (Gap::Reveal, rule.reveal.is_some()),
+            (Gap::Media, rule.media.is_some()),
             (Gap::Ignore, is_data && !policy.ignore.is_empty()),
         ];
         Needs { rule: rule.clone(), always: those_that_hold(always), reads_injected: rule.reads("injected") }

@@ -2,6 +2,8 @@
 
 mod chat;
 mod common;
+mod count_tokens;
+mod embeddings;
 mod messages;
 
 use std::borrow::Cow;
@@ -12,6 +14,8 @@ use cordon_redaction::Edit;
 
 pub use self::chat::Chat;
 pub(crate) use self::common::media;
+pub use self::count_tokens::CountTokens;
+pub use self::embeddings::Embeddings;
 pub use self::messages::Messages;
 use crate::json::Json;
 use crate::layout::{Layout, Part};
@@ -23,7 +27,7 @@ const MAX_BLOCK_TYPES: usize = 32;
 pub const ALL: &[&dyn Format] = &[&Chat, &Messages];
 
 pub fn named(name: &str) -> Option<&'static dyn Format> {
-    ALL.iter().copied().find(|format| format.name() == name)
+    ALL.iter().copied().chain([&Embeddings as &dyn Format, &CountTokens]).find(|format| format.name() == name)
 }
 
 /// What is wrong with a message's shape. It continues "The request" or "The provider's reply".
@@ -40,6 +44,11 @@ pub trait Format: Layout + Sync {
     /// Whether a reply is a turn of a conversation, in which Cordon can say something of its own.
     fn converses(&self) -> bool {
         !self.embeds()
+    }
+
+    /// The request with its token arrays as text, if it has any. That goes upstream only if something is redacted.
+    fn spell_out(&self, _body: &[u8]) -> Result<Option<String>, Refusal> {
+        Ok(None)
     }
 
     /// What a request's top-level member holds.

@@ -39,14 +39,23 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, JsonError> {
-        Self::parse(simdutf8::compat::from_utf8(bytes).map_err(|error| JsonError::Utf8(error.valid_up_to()))?)
+        Self::parse(utf8(bytes)?)
+    }
+
+    /// For vectors: the numbers in arrays are checked, and then are not among the items.
+    pub(crate) fn skipping_numbers(bytes: &'a [u8]) -> Result<Self, JsonError> {
+        Self::read(utf8(bytes)?, true)
     }
 
     pub fn parse(source: &'a str) -> Result<Self, JsonError> {
+        Self::read(source, false)
+    }
+
+    fn read(source: &'a str, skips_numbers: bool) -> Result<Self, JsonError> {
         u32::try_from(source.len()).map_err(|_| JsonError::TooLarge)?;
         let mut nodes = Vec::with_capacity(48 + source.len().min(1 << 20) / 64);
         nodes.push(Node { start: 0, end: 0, next: 1, shape: Shape::Absent, escaped: false });
-        let mut parser = Parser { bytes: source.as_bytes(), at: 0, nodes };
+        let mut parser = Parser { bytes: source.as_bytes(), at: 0, nodes, skips_numbers };
         parser.value(0)?;
         match parser.peek() {
             None => Ok(Document { source, nodes: parser.nodes }),
@@ -63,7 +72,12 @@ impl<'a> Document<'a> {
     }
 }
 
+fn utf8(bytes: &[u8]) -> Result<&str, JsonError> {
+    simdutf8::compat::from_utf8(bytes).map_err(|error| JsonError::Utf8(error.valid_up_to()))
+}
+
 struct Parser<'a> {
+    skips_numbers: bool,
     bytes: &'a [u8],
     at: usize,
     nodes: Vec<Node>,
@@ -108,7 +122,11 @@ impl Parser<'_> {
                     return self.expected("`:`");
                 }
             }
-            self.value(depth + 1)?;
+            if self.skips_numbers && close == b']' && matches!(self.peek(), Some(b'-' | b'0'..=b'9')) {
+                self.number()?;
+            } else {
+                self.value(depth + 1)?;
+            }
             if !self.eat(b',') {
                 return if self.eat(close) { Ok(()) } else { self.expected("`,` or a closing bracket") };
             }

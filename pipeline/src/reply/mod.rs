@@ -108,7 +108,8 @@ impl ReplyPass {
     }
 
     pub fn review(&mut self, body: &Bytes) -> Result<Review, Refusal> {
-        let document = Document::from_bytes(body).map_err(Refusal::bad_reply)?;
+        let parsed = if self.format.embeds() { Document::skipping_numbers(body) } else { Document::from_bytes(body) };
+        let document = parsed.map_err(Refusal::bad_reply)?;
         let root = document.root();
         self.format.summarize(root, &mut self.summary).map_err(Refusal::bad_reply)?;
         if self.written_bytes == Some(0) && self.summary.usage.is_none() {
@@ -158,7 +159,8 @@ impl ReplyPass {
     pub fn provider_error(&mut self, body: &[u8]) -> Option<String> {
         self.notes.raise(Decision::Error);
         let document = Document::from_bytes(body).ok()?;
-        let slot = Slot { value: document.root(), key: None, author: Author::Assistant, turn: None };
+        let slot =
+            Slot { value: document.root(), key: None, author: Author::Assistant, turn: None, is_attachment: false };
         let mut edits = self.slot_edits(std::iter::once(slot), &mut Paths::new(slot.value)).ok()?;
         untangle(&mut edits);
         Some(apply(document.source(), &edits))

@@ -30,7 +30,9 @@ pub(crate) fn excerpt(
         if excerpt.room == 0 {
             break;
         }
-        excerpt.add(slot.value, edits);
+        if !slot.is_attachment {
+            excerpt.add(slot.value, edits);
+        }
     }
     scanner.scrub(excerpt.text).cut(MAX_EXCERPT_CHARS)
 }

@@ -8,7 +8,7 @@ mod survey;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cordon_policy::{Action, Boundary, Facts, Restore, Verdict};
+use cordon_policy::{Action, Author, Boundary, Facts, OnTimeout, Restore, Verdict};
 use cordon_protocol::approval::{Place, Spent, Ticket};
 use cordon_protocol::crypto::Digest;
 use cordon_protocol::trace::{Leg, Trace, Unscanned};
@@ -22,7 +22,7 @@ use crate::demand::Demand;
 use crate::format::{Format, Outline};
 use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::Slot;
-use crate::notes::Notes;
+use crate::notes::{Notes, Site, blocked};
 use crate::reply::Scope;
 use crate::{Caller, Code, Gate, Refusal, ReplyPass};
 
@@ -99,6 +99,7 @@ impl Withheld {
 pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Governed, Refusal> {
     let Request { caller, format, model, conversation, body } = request;
     let body = body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
+    let (as_sent, body) = (body.clone(), format.spell_out(&body)?.map_or(body, Bytes::from));
     let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
     let root = document.root();
     if root.shape() != Shape::Object {
@@ -114,7 +115,7 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     if format.embeds() {
         scope.reader = Reader::Embedder;
     }
-    let (mut notes, first_new) = (Notes::new(Leg::Request), survey.first_new_turn());
+    let (mut notes, first_new) = (Notes::new(Leg::Request), if format.embeds() { 0 } else { survey.first_new_turn() });
     let mut redaction = redact(&mut scope, root, &survey.slots, |slot| slot.turn >= Some(first_new), &mut notes)?;
     if caller.rulebook.records_excerpts() {
         let first = survey.first_unanswered_turn();
@@ -122,10 +123,14 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
         trace.excerpt = Some(excerpt(caller.scanner(), &survey.slots, is_newest, &redaction));
     }
     redaction.edits.append(&mut outline.edits);
-    let outbound = splice(&body, document.source(), redaction.edits);
+    let outbound = splice(&as_sent, document.source(), redaction.edits);
 
     let digest = || digest(request, root);
-    let gate = decide(&scope, &outline, &mut notes, digest);
+    let media = decide_media(&scope, root, &survey, &mut notes);
+    let mut gate = media.and(decide(&scope, &outline, &mut notes, digest));
+    if let (Ok(Some(gate)), false) = (&mut gate, format.converses()) {
+        gate.on_timeout = OnTimeout::Error;
+    }
     (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
     trace.injections = notes.injections;
     let refusal = redaction
@@ -181,6 +186,19 @@ fn unscanned(caller: &Caller, root: Json<'_>, survey: &Survey<'_>) -> Vec<Unscan
         }
     }
     list
+}
+
+fn decide_media(scope: &Scope, root: Json<'_>, survey: &Survey<'_>, notes: &mut Notes) -> Result<(), Refusal> {
+    let (caller, counts, mut paths, mut refusal) = (&scope.caller, scope.counts(), Paths::new(root), None);
+    for (media_type, value) in &survey.media {
+        let verdict = caller.rulebook.decide_media(&scope.facts(&counts), media_type);
+        let mut site = Site { author: Author::Document, path: &mut || paths.at(value.span().start) };
+        notes.fired(caller, &verdict, || Some((site.path)()));
+        if let Some(rule) = verdict.strictest().filter(|rule| rule.action == Action::Deny) {
+            refusal.get_or_insert_with(|| blocked(caller, rule, "Media", &mut site));
+        }
+    }
+    refusal.map_or(Ok(()), Err)
 }
 
 /// Applies the rules for the model and for the tools that the provider would run.

@@ -1,10 +1,13 @@
 //! Turning what was seen in a request into edits.
 
+use std::collections::BTreeMap;
+
 use cordon_policy::{Action, Author, Restore};
 use cordon_protocol::trace::Decision;
 use cordon_redaction::{Edit, Kind, KindSet, Lookup, Mention, Sighting, VaultFull, mask, placeholder, untangle};
 
 use super::sightings::{Seen, sightings};
+use crate::attachment::Attachment;
 use crate::injection::{QUARANTINE_NOTICE, Treatment};
 use crate::json::{Json, Paths};
 use crate::layout::Slot;
@@ -57,24 +60,30 @@ pub(crate) fn redact(
         _ => None,
     }));
 
+    let (mut edits, mut in_attachments) = (Vec::new(), BTreeMap::<usize, Vec<Edit>>::new());
+    let mut change = |slot: usize, edit: Edit| match slots[slot].is_attachment {
+        true => in_attachments.entry(slot).or_default().push(edit),
+        false => edits.push(edit),
+    };
+
     // Injection comes first, because a data rule's condition can depend on it.
     let (mut redaction, mut paths) = (Redaction::default(), Paths::new(root));
     for mark in &marks {
         let (Seen::Injection(suspicion), slot) = (&mark.what.seen, &slots[mark.what.slot]) else { continue };
-        let mut site = Site { author: slot.author, path: &mut || paths.at(mark.span.start) };
+        let mut site = Site { author: slot.author, path: &mut || paths.at(slot.place(mark.span.start)) };
         match scope.judge_suspicion(*suspicion, notes, &mut site) {
             Treatment::Keep => continue,
             Treatment::Block(refusal) if is_new(slot) => drop(redaction.blocked.get_or_insert(refusal)),
             Treatment::Block(_) | Treatment::Quarantine => {}
         }
-        redaction.edits.push(mark.edit(QUARANTINE_NOTICE));
+        change(mark.what.slot, mark.edit(QUARANTINE_NOTICE));
     }
 
     scope.choose_data_rules();
     let tokenized = scope.data_rules.kinds_with(&[Action::Tokenize]);
     for mark in &marks {
         let slot = &slots[mark.what.slot];
-        let mut site = Site { author: slot.author, path: &mut || paths.at(mark.span.start) };
+        let mut site = Site { author: slot.author, path: &mut || paths.at(slot.place(mark.span.start)) };
         let replacement = match &mark.what.seen {
             Seen::Injection(_) => continue,
             Seen::HiddenText => {
@@ -90,7 +99,7 @@ pub(crate) fn redact(
                     (caller.scanner().name(finding.kind), finding.decoded.as_deref().unwrap_or(spelling));
                 match notes.decide(&caller, &scope.data_rules, (finding, value), &mut site) {
                     (Action::Allow | Action::Flag, _) => {
-                        redaction.passed.push(mark.edit(mask(kind)));
+                        redaction.passed.extend((!slot.is_attachment).then(|| mark.edit(mask(kind))));
                         continue;
                     }
                     (Action::Tokenize, _) if scope.reader == Reader::TrustedAgent => continue,
@@ -110,10 +119,14 @@ pub(crate) fn redact(
             }
         };
         notes.raise(Decision::Redacted);
-        redaction.edits.push(mark.edit(replacement));
+        change(mark.what.slot, mark.edit(replacement));
     }
-    untangle(&mut redaction.edits);
-    Ok(redaction)
+    for (slot, inner) in in_attachments {
+        let value = slots[slot].value;
+        edits.push(value.replace(Attachment::open(value)?.rewritten(inner)?));
+    }
+    untangle(&mut edits);
+    Ok(Redaction { edits, ..redaction })
 }
 
 /// Gives a look-alike a placeholder of its own, which restores to its spelling and never to someone's value.

@@ -4,8 +4,9 @@ use cordon_policy::{Author, Rulebook};
 use cordon_redaction::injection::{Assessment, assess};
 use cordon_redaction::{Context, Finding, Kind, KnownValues, Mention, Scan, Vault, mentions};
 
+use crate::attachment::Attachment;
 use crate::injection::Suspicion;
-use crate::json::Json;
+use crate::json::{Document, Json};
 use crate::layout::Slot;
 use crate::texts::{EMBEDDED_LAYERS, Mark, each_text};
 use crate::{Code, Refusal};
@@ -54,7 +55,7 @@ pub(crate) fn sightings(
                 see(Mark::new(mention.span.clone(), Seen::LookAlike(kind, mention)));
             }
         }
-    });
+    })?;
 
     let is_passive = |finding: &Finding| finding.lies_within(scanner.passive());
     let found = marks.iter().filter_map(|mark| match &mark.what.seen {
@@ -72,7 +73,7 @@ pub(crate) fn sightings(
         marks.extend(read_all(slots, |text, _, _, see| {
             known.extend(text, &mut scan.findings);
             see_values(text, &mut scan.findings, see);
-        }));
+        })?);
     }
 
     // The sort is stable, so a detector's finding stays ahead of the recurrence that repeats it.
@@ -87,7 +88,11 @@ pub(crate) fn sightings(
 
 /// The kind of each value and each placeholder in a piece of data.
 pub(crate) fn kinds_in(rulebook: &Rulebook, value: Json<'_>, vault: &Vault) -> Result<Vec<Kind>, Refusal> {
-    let marks = sightings(rulebook, &[Slot { value, key: None, author: Author::Metadata, turn: None }], vault)?;
+    let marks = sightings(
+        rulebook,
+        &[Slot { value, key: None, author: Author::Metadata, turn: None, is_attachment: false }],
+        vault,
+    )?;
     let kinds = marks.iter().filter_map(|mark| match &mark.what.seen {
         Seen::Value { finding, .. } => Some(finding.kind),
         Seen::LookAlike(kind, _) => Some(*kind),
@@ -105,16 +110,23 @@ fn see_values(text: &str, findings: &mut Vec<Finding>, see: See<'_>) {
     }
 }
 
-fn read_all(slots: &[Slot<'_>], mut read: impl FnMut(&str, Author, Context<'_>, See<'_>)) -> Vec<Mark<Sighting>> {
+fn read_all(
+    slots: &[Slot<'_>],
+    mut read: impl FnMut(&str, Author, Context<'_>, See<'_>),
+) -> Result<Vec<Mark<Sighting>>, Refusal> {
     let (mut marks, mut count) = (Vec::new(), 0);
     for (index, slot) in slots.iter().enumerate() {
         let (key, model_written) = (slot.key.map(Json::text), slot.author == Author::Assistant);
-        each_text(slot.value, key.as_deref(), EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
+        let file = slot.is_attachment.then(|| Attachment::open(slot.value)).transpose()?;
+        let content =
+            file.as_ref().map(|file| Document::parse(&file.json)).transpose().map_err(Refusal::bad_request)?;
+        let value = content.as_ref().map_or(slot.value, Document::root);
+        each_text(value, key.as_deref(), EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
             count += 1;
             read(text, slot.author, Context { key, model_written }, &mut |mark| {
                 marks.push(Mark::new(mark.span, Sighting { seen: mark.what, slot: index, text: count }));
             });
         });
     }
-    marks
+    Ok(marks)
 }

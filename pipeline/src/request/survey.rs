@@ -10,6 +10,7 @@ use crate::layout::{DuplicateKey, Part, Slot, Walk};
 pub(crate) struct Survey<'a> {
     pub slots: Vec<Slot<'a>>,
     pub opaque: Vec<(&'static str, Json<'a>)>,
+    pub media: Vec<(String, Json<'a>)>,
     /// Who wrote each message.
     pub turns: Vec<Author>,
 }
@@ -44,7 +45,7 @@ impl<'a> Survey<'a> {
                 }
             }
         }
-        Ok(Survey { slots: walk.slots, opaque: walk.opaque, turns })
+        Ok(Survey { slots: walk.slots, opaque: walk.opaque, media: walk.media, turns })
     }
 
     /// The first message of what is new in the request: its last message, or its trailing tool results.

@@ -1,0 +1,157 @@
+//! The model lists. Each shows only what the calling agent may call, in the shape that its SDK reads.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::extract::{Path, Request, State};
+use axum::response::Response;
+use cordon_egress::Egress;
+use cordon_pipeline::format::{self, Chat, Messages};
+use cordon_pipeline::json::Document;
+use cordon_pipeline::{Code, Format, Refusal};
+use cordon_policy::{Action, Facts};
+use cordon_protocol::Id;
+use cordon_protocol::bundle::ProviderKind;
+use futures_util::future::join_all;
+use http::{HeaderMap, Method, StatusCode};
+use serde_json::{Value, json};
+use tokio::sync::Mutex;
+
+use crate::directory::{Agent, Upstream};
+use crate::model::Forwarded;
+use crate::recording::Recording;
+use crate::routes::authenticate;
+use crate::{Shared, body, respond};
+
+/// Claude Code waits three seconds for the list.
+const TIMEOUT: Duration = Duration::from_secs(2);
+const FRESH_FOR: Duration = Duration::from_secs(300);
+const RETRY_AFTER: Duration = Duration::from_secs(15);
+const MAX_MODELS: usize = 10_000;
+const MAX_NAME_LEN: usize = 256;
+
+/// The names that a provider last gave, and when to ask it again.
+#[derive(Default)]
+pub(crate) struct Listing(Mutex<(Vec<String>, Option<Instant>)>);
+
+pub(crate) async fn list(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    serve(&shared, request, None).await
+}
+
+pub(crate) async fn one(State(shared): State<Arc<Shared>>, Path(id): Path<String>, request: Request) -> Response {
+    serve(&shared, request, Some(&id)).await
+}
+
+async fn serve(shared: &Shared, request: Request, wanted: Option<&str>) -> Response {
+    let (parts, _) = request.into_parts();
+    let (vendor, format): (_, &dyn Format) = if parts.uri.path().starts_with("/v1beta") {
+        (ProviderKind::Gemini, format::named("gemini").unwrap_or(&Chat))
+    } else if parts.headers.contains_key("anthropic-version") {
+        (ProviderKind::Anthropic, &Messages)
+    } else {
+        (ProviderKind::OpenAi, &Chat)
+    };
+    let agent = match authenticate(shared, &parts).await {
+        Ok(agent) => agent,
+        Err(refusal) => return respond::refusal(format, &refusal, Id::generate()),
+    };
+    let mut recording = Recording::begin(&shared.spool, &agent, "models", &parts);
+    let answer = async {
+        shared.directory.refresh(&agent)?;
+        recording.open()?;
+        let names = callable(&shared.egress, &agent, vendor).await;
+        match wanted {
+            None => Ok::<_, Refusal>(page(vendor, &names)),
+            Some(name) if names.contains(name) => Ok(entry(vendor, name)),
+            Some(_) => Err(Code::UnknownModel.because("No model of that name is listed for this agent.")),
+        }
+    };
+    match answer.await {
+        Ok(answer) => {
+            recording.answered(StatusCode::OK.as_u16());
+            respond::answer(StatusCode::OK, HeaderMap::new(), answer.to_string(), recording.id())
+        }
+        Err(refusal) => {
+            recording.refused(&refusal);
+            respond::refusal(format, &refusal, recording.id())
+        }
+    }
+}
+
+async fn callable(egress: &Egress, agent: &Agent, vendor: ProviderKind) -> BTreeSet<String> {
+    let mut lists = Vec::new();
+    for provider in &agent.tenant.providers {
+        if provider.kind.family() == vendor || provider.kind == ProviderKind::Echo {
+            lists.push(served(egress, provider));
+        }
+    }
+    let is_allowed = |model: &String| {
+        let facts = Facts { agent: &agent.caller.agent, model, ..Facts::default() };
+        agent.caller.rulebook.decide_model(&facts).action() != Action::Deny
+    };
+    join_all(lists).await.into_iter().flatten().filter(is_allowed).collect()
+}
+
+/// A provider is asked only if it has a glob. While it fails, its last list stands.
+async fn served(egress: &Egress, provider: &Upstream) -> Vec<String> {
+    let mut names: Vec<_> = provider.models.iter().filter(|name| !name.contains(['*', '?'])).cloned().collect();
+    if names.len() < provider.models.len() {
+        let mut listing = provider.listing.0.lock().await;
+        if listing.1.is_none_or(|due| due <= Instant::now()) {
+            match tokio::time::timeout(TIMEOUT, fetch(egress, provider)).await {
+                Ok(Some(fetched)) => *listing = (fetched, Some(Instant::now() + FRESH_FOR)),
+                _ => {
+                    tracing::warn!(provider = provider.name, "the provider did not list its models");
+                    listing.1 = Some(Instant::now() + RETRY_AFTER);
+                }
+            }
+        }
+        names.extend_from_slice(&listing.0);
+    }
+    names
+}
+
+async fn fetch(egress: &Egress, provider: &Upstream) -> Option<Vec<String>> {
+    let (path, page_size, list, key) = match provider.kind {
+        ProviderKind::OpenAi => ("/models", None, "data", "id"),
+        ProviderKind::Anthropic => ("/v1/models", Some("limit"), "data", "id"),
+        ProviderKind::Gemini => ("/v1beta/models", Some("pageSize"), "models", "name"),
+        // Azure lists what could be deployed, not what can be called.
+        ProviderKind::Azure | ProviderKind::Echo => return Some(Vec::new()),
+    };
+    let mut url = provider.base_url.clone()?;
+    url.set_path(&[url.path().trim_end_matches('/'), path].concat());
+    if let Some(name) = page_size {
+        url.query_pairs_mut().append_pair(name, "1000");
+    }
+    let request = egress.request(Method::GET, url).ok()?.headers(Forwarded::default().headers(provider));
+    let mut answer = http::Response::from(request.send().await.ok()?.error_for_status().ok()?).into_body();
+    let whole = body::read(&mut answer).await.ok()??;
+    let document = Document::from_bytes(&whole).ok()?;
+    let names = document.root().get(list).items().map(|model| model.get(key).text());
+    let names = names.map(|name| name.strip_prefix("models/").filter(|_| key == "name").unwrap_or(&name).to_owned());
+    let is_served = |name: &String| (1..=MAX_NAME_LEN).contains(&name.len()) && provider.serves(name);
+    Some(names.filter(is_served).take(MAX_MODELS).collect())
+}
+
+fn entry(vendor: ProviderKind, name: &str) -> Value {
+    match vendor {
+        ProviderKind::Anthropic => {
+            json!({"type": "model", "id": name, "display_name": name, "created_at": "1970-01-01T00:00:00Z"})
+        }
+        ProviderKind::Gemini => json!({"name": format!("models/{name}"), "displayName": name}),
+        _ => json!({"id": name, "object": "model", "created": 0, "owned_by": "system"}),
+    }
+}
+
+fn page(vendor: ProviderKind, names: &BTreeSet<String>) -> Value {
+    let entries: Vec<_> = names.iter().map(|name| entry(vendor, name)).collect();
+    match vendor {
+        ProviderKind::Anthropic => {
+            json!({"data": entries, "has_more": false, "first_id": names.first(), "last_id": names.last()})
+        }
+        ProviderKind::Gemini => json!({"models": entries}),
+        _ => json!({"object": "list", "data": entries}),
+    }
+}

@@ -1,0 +1,128 @@
+//! Files in a request: what type each has, and reading and rewriting those that are text.
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
+use cordon_redaction::{Edit, apply, untangle};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
+use crate::Refusal;
+use crate::json::{Document, Json, Shape, quote};
+use crate::layout::Member;
+
+const UNKNOWN: &str = "application/octet-stream";
+/// Media subtypes, their `+` suffixes, and file extensions.
+const TEXT_NAMES: &[&str] = &[
+    "csv",
+    "graphql",
+    "htm",
+    "html",
+    "javascript",
+    "js",
+    "json",
+    "jsonl",
+    "log",
+    "markdown",
+    "md",
+    "ndjson",
+    "py",
+    "python",
+    "python-code",
+    "rfc822",
+    "rtf",
+    "sh",
+    "sql",
+    "toml",
+    "tsv",
+    "txt",
+    "typescript",
+    "www-form-urlencoded",
+    "xml",
+    "yaml",
+    "yml",
+];
+
+/// Whether the member names a file that the provider would fetch, or already has.
+pub(crate) fn is_link(member: &Member<'_, '_>) -> bool {
+    let names_file = match member.key {
+        "url" => member.under.ends_with("_url") || (member.under, member.kind) == ("source", "url"),
+        key => matches!(key, "image_url" | "file_url" | "file_id" | "fileUri" | "file_uri"),
+    };
+    names_file && member.value.shape() == Shape::String
+}
+
+/// In lower case and without parameters. What the request does not say is left off: `image/`, or nothing at all.
+pub(crate) fn media_type(member: &Member<'_, '_>) -> String {
+    let (value, beside) = (member.value.text(), |key: &str| member.object.get(key).text());
+    let stated = match value.strip_prefix("data:") {
+        Some(url) => url.into(),
+        None => ["media_type", "mimeType", "mime_type"]
+            .map(beside)
+            .into_iter()
+            .find(|it| !it.is_empty())
+            .unwrap_or_default(),
+    };
+    let stated = stated.split([';', ',']).next().unwrap_or_default().trim().to_ascii_lowercase();
+    if !stated.is_empty() && stated != UNKNOWN {
+        return stated;
+    }
+    match beside("filename").to_ascii_lowercase().rsplit_once('.') {
+        Some((_, "pdf")) => "application/pdf".into(),
+        Some((_, extension)) if TEXT_NAMES.contains(&extension) => "text/plain".into(),
+        _ if member.under.contains("audio") => format!("audio/{}", beside("format").to_ascii_lowercase()),
+        _ if [member.under, member.kind].iter().any(|name| name.contains("image")) => "image/".into(),
+        _ => String::new(),
+    }
+}
+
+pub(crate) fn is_text(media_type: &str) -> bool {
+    let name = media_type.rsplit(['/', '+']).next().unwrap_or_default();
+    media_type.starts_with("text/") || TEXT_NAMES.contains(&name.trim_start_matches("x-"))
+}
+
+/// A text file that came as base64, bare or in a `data:` URL.
+pub(crate) struct Attachment {
+    url_head: String,
+    byte_order_mark: Option<&'static Encoding>,
+    /// The text as a JSON string, so that it is scanned and edited as any other is.
+    pub json: String,
+}
+
+impl Attachment {
+    pub fn open(value: Json<'_>) -> Result<Attachment, Refusal> {
+        let unreadable = |fault: &str| {
+            Refusal::bad_request(format_args!("has a text attachment at byte {} that {fault}", value.span().start))
+        };
+        let whole = value.text();
+        let head_len = whole.find(',').filter(|_| whole.starts_with("data:")).map_or(0, |comma| comma + 1);
+        let (url_head, encoded) = whole.split_at(head_len);
+        // Line breaks, the URL-safe alphabet and missing padding are all in use.
+        let digits = encoded.bytes().filter(|byte| !byte.is_ascii_whitespace() && *byte != b'=');
+        let standard = |digit: u8| match digit {
+            b'-' => b'+',
+            b'_' => b'/',
+            _ => digit,
+        };
+        let bytes = STANDARD_NO_PAD.decode(digits.map(standard).collect::<Vec<_>>());
+        let bytes = bytes.map_err(|_| unreadable("is not valid base64"))?;
+        let (text, _, is_malformed) = UTF_8.decode(&bytes);
+        if is_malformed || text.contains('\0') {
+            return Err(unreadable("cannot be scanned; save it as UTF-8"));
+        }
+        let byte_order_mark = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
+        Ok(Attachment { url_head: url_head.into(), byte_order_mark, json: quote(&text) })
+    }
+
+    /// The JSON string that holds the file after these edits to `json`, in the encoding that it came in.
+    pub fn rewritten(&self, mut edits: Vec<Edit>) -> Result<String, Refusal> {
+        untangle(&mut edits);
+        let json = apply(&self.json, &edits);
+        let document = Document::parse(&json).map_err(Refusal::bad_request)?;
+        let text = [self.byte_order_mark.map_or("", |_| "\u{feff}"), &*document.root().text()].concat();
+        let bytes: Vec<u8> = match self.byte_order_mark {
+            Some(encoding) if encoding == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(encoding) if encoding == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into_bytes(),
+        };
+        Ok(quote(&format!("{}{}", self.url_head, STANDARD.encode(bytes))))
+    }
+}

@@ -1,0 +1,111 @@
+//! OpenAI Embeddings.
+
+use cordon_policy::Author;
+use cordon_protocol::trace::Usage;
+use cordon_redaction::{Edit, apply};
+
+use super::{Chat, Format, Malformed, Outline, Proposal, Relay, Section, Summary, Wishes, common};
+use crate::json::{Document, Json, Shape, quote};
+use crate::layout::{Layout, Member, Part};
+use crate::{Code, MAX_BODY, Refusal};
+
+pub struct Embeddings;
+
+impl Layout for Embeddings {
+    fn part(&self, member: &Member<'_, '_>) -> Part {
+        match (member.under, member.key) {
+            ("data", "embedding") => common::media(member.value),
+            _ => common::part(member),
+        }
+    }
+}
+
+impl Format for Embeddings {
+    fn name(&self) -> &'static str {
+        "embeddings"
+    }
+
+    fn embeds(&self) -> bool {
+        true
+    }
+
+    fn spell_out(&self, body: &[u8]) -> Result<Option<String>, Refusal> {
+        let document = Document::from_bytes(body).map_err(Refusal::bad_request)?;
+        let input = document.root().get("input");
+        let is_flat = input.items().any(|item| item.shape() == Shape::Number);
+        let arrays = is_flat.then_some(input).into_iter().chain(input.items().filter(|it| it.shape() == Shape::Array));
+        let (mut edits, mut room) = (Vec::new(), MAX_BODY);
+        for tokens in arrays {
+            edits.push(tokens.replace(quote(&decode(tokens, &mut room)?)));
+        }
+        Ok((!edits.is_empty()).then(|| apply(document.source(), &edits)))
+    }
+
+    fn section(&self, key: &str) -> Section {
+        match key {
+            "input" => Section::Turns,
+            "model" | "encoding_format" => Section::Rest(Part::Identifier),
+            _ => Section::Rest(Part::Data),
+        }
+    }
+
+    fn author(&self, _: Json<'_>) -> Author {
+        Author::User
+    }
+
+    fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed> {
+        let (model, input) = (common::model(request)?, request.get("input"));
+        let is_text = |item: Json<'_>| item.shape() == Shape::String;
+        if !is_text(input) && (input.shape() != Shape::Array || !input.items().all(is_text)) {
+            return Err("needs `input`: a string, an array of tokens, or an array of either");
+        }
+        Ok(Outline { model, ..Outline::default() })
+    }
+
+    fn summarize(&self, reply: Json<'_>, summary: &mut Summary) -> Result<(), Malformed> {
+        if reply.get("data").shape() != Shape::Array {
+            return Err("has no `data`");
+        }
+        let tokens = reply.get("usage").get("prompt_tokens").as_u64();
+        summary.usage = tokens.map(|input_tokens| Usage { input_tokens, ..Usage::default() });
+        summary.saw_block("embedding");
+        Ok(())
+    }
+
+    fn proposals<'a>(&self, _: Json<'a>) -> Vec<Proposal<'a>> {
+        Vec::new()
+    }
+
+    fn withdraw(&self, _: Json<'_>, _: &[Option<String>]) -> Vec<Edit> {
+        Vec::new()
+    }
+
+    fn say(&self, _: &str, text: &str) -> String {
+        self.error(&Code::InvalidRequest.because(text))
+    }
+
+    fn error(&self, refusal: &Refusal) -> String {
+        Chat.error(refusal)
+    }
+
+    fn relay(&self, wishes: Wishes) -> Box<dyn Relay> {
+        Chat.relay(wishes)
+    }
+}
+
+/// All of OpenAI's embedding models use cl100k. `room` is how much text the request may still hold.
+fn decode(tokens: Json<'_>, room: &mut usize) -> Result<String, Refusal> {
+    let unreadable =
+        || Refusal::bad_request("has an `input` that is not cl100k tokens, so it cannot be scanned; send text");
+    let ranks: Option<Vec<u32>> = tokens.items().map(|token| token.raw().parse().ok()).collect();
+    let mut bytes = Vec::new();
+    for run in ranks.ok_or_else(unreadable)?.chunks(4096) {
+        let piece = tiktoken_rs::cl100k_base_singleton().decode_bytes(run).map_err(|_| unreadable())?;
+        *room = room.checked_sub(piece.len()).ok_or_else(|| {
+            Code::RequestTooLarge.because(format_args!("The request's tokens spell more than {} MiB.", MAX_BODY >> 20))
+        })?;
+        bytes.extend(piece);
+    }
+    // Clients cut long texts between tokens, which can be inside a character.
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
