@@ -126,7 +126,7 @@ impl<'a, 'l> Walk<'a, 'l> {
     }
 
     /// Notes a member that holds or names a file. Says whether it was taken to be scanned as an attachment.
-    fn takes_file(&mut self, member: &Member<'_, '_>, part: Part) -> bool {
+    fn takes_file(&mut self, member: &Member<'a, '_>, part: Part) -> bool {
         let value = member.value;
         let is_inline = matches!(part, Part::Opaque("media")) && value.shape() == Shape::String;
         if !is_inline && !attachment::is_link(member) {
