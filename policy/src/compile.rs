@@ -166,7 +166,10 @@ fn compile_subject(
     let only = subjects.pop().filter(|_| subjects.is_empty());
     only.ok_or((
         "id",
-        format!("rule `{}` needs exactly one of data, pattern, terms, injection, media, model, tool, rate or budget", rule.id),
+        format!(
+            "rule `{}` needs exactly one of data, pattern, terms, injection, media, model, tool, rate or budget",
+            rule.id
+        ),
     ))
 }
 

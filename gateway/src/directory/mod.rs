@@ -23,8 +23,8 @@ use wildmatch::WildMatch;
 
 use self::follower::Follower;
 use self::workloads::Workloads;
-use crate::limits::PriceList;
 use crate::catalog::Listing;
+use crate::limits::PriceList;
 use crate::link::Link;
 use crate::mcp::Server;
 use crate::spool::Spool;
