@@ -45,6 +45,8 @@ codes! {
     RequestTooLarge = "request_too_large", 413, Error;
     PolicyDenied = "policy_denied", 400, Denied;
     ConversationExpired = "conversation_expired", 400, Error;
+    // Anthropic's own code, on which its SDKs go on without a thread.
+    ThreadUnsupported = "thread_unsupported_request", 400, Error;
     ApprovalPending = "approval_pending", 400, Pending;
     ApprovalRejected = "approval_rejected", 400, Denied;
     ApprovalUsed = "approval_used", 400, Denied;

@@ -59,6 +59,11 @@ pub trait Format: Layout + Sync {
 
     fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed>;
 
+    /// Refuses a well-formed request that uses something which Cordon cannot govern.
+    fn admit(&self, _request: Json<'_>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
     /// Edits that take signed reasoning out of a request, if the error says that its signature no longer fits.
     fn drop_stale_reasoning(&self, _request: Json<'_>, _error: Json<'_>) -> Vec<Edit> {
         Vec::new()

@@ -109,6 +109,7 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     outline.model = model.as_deref().map_or(outline.model, Into::into);
     let survey = Survey::of(*format, root).map_err(Refusal::bad_request)?;
     describe(trace, request, &outline);
+    format.admit(root)?;
     trace.unscanned = unscanned(caller, root, &survey);
 
     let mut scope = Scope::new(caller.clone(), &outline.model, vault);

@@ -9,9 +9,9 @@ use serde_json::json;
 
 use self::relay::MessagesRelay;
 use super::{Format, Malformed, Outline, Proposal, Relay, Section, Summary, Wishes, common};
-use crate::Refusal;
 use crate::json::{Draft, Json, Shape, array};
 use crate::layout::{Layout, Member, Part};
+use crate::{Code, Refusal};
 
 /// Tools that Anthropic defines and the agent runs. Any other tool with a type is taken to be hosted.
 const CLIENT_TOOLS: &[&str] = &["", "custom", "bash", "text_editor", "computer", "memory", "browser"];
@@ -78,6 +78,12 @@ impl Format for Messages {
         let has_servers = servers.is_set() && (servers.shape() != Shape::Array || servers.items().next().is_some());
         outline.hosted.extend(has_servers.then(|| "hosted.mcp".into()));
         Ok(outline)
+    }
+
+    /// A thread's later turns come without its earlier ones, so their placeholders would be issued twice.
+    fn admit(&self, request: Json<'_>) -> Result<(), Refusal> {
+        let help = "Cordon does not follow message threads. Leave `thread` out, and send the whole history.";
+        if request.get("thread").is_set() { Err(Code::ThreadUnsupported.because(help)) } else { Ok(()) }
     }
 
     fn drop_stale_reasoning(&self, request: Json<'_>, error: Json<'_>) -> Vec<Edit> {
