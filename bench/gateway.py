@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Gateway CPU per request, beside a plain nginx hop on the same core.
+"""Gateway CPU per request, beside a plain nginx hop on the same core, and each format beside Chat Completions.
 
 Cordon runs with authentication, the default policy, restoring, spooling and shipping all on. The load, the control
 plane and the stand-in provider share a second core. Only the ratios of one run mean anything.
@@ -12,10 +12,13 @@ import random
 import re
 import sys
 from pathlib import Path
+from urllib.parse import urljoin
 
+from formats import CHAT, FORMATS, Format, Turns
 from rig import Hop, Rig, call, options, running, wait_for
 
 SIZES_KB = (1, 32, 400)
+MOST_TIMES_CHAT = 1.3
 WORDS = (
     "the customer asked about an order that shipped late and wants to know whether a refund or a replacement is "
     "possible before Friday, since invoice 20418 lists 3 items at 49.90 each. Please check the account history."
@@ -26,10 +29,10 @@ DOMAIN = "@northwind-traders.com"
 SERIAL = "SERIAL"
 
 
-def conversation(size: int, model: str) -> str:
-    """A Chat Completions body of about `size` bytes. Every fourth turn has an address, and every eighth a card."""
+def conversation(size: int) -> Turns:
+    """Turns of about `size` bytes. Every fourth turn has an address, and every eighth a card."""
     rng, words = random.Random(size), WORDS.split()
-    messages = [{"role": "system", "content": "You are a support agent. Be brief and exact."}]
+    messages: Turns = []
     length, turn = 0, 0
     while length < size - 350 or messages[-1]["role"] != "user":
         text = f"Note n{SERIAL}: " + " ".join(rng.choices(words, k=min(size // 64, 120)))
@@ -39,24 +42,32 @@ def conversation(size: int, model: str) -> str:
             text += f" The card is {rng.choice(CARDS)}."
         messages.append({"role": "assistant" if turn % 2 else "user", "content": text})
         length, turn = length + len(json.dumps(messages[-1])), turn + 1
-    return json.dumps({"model": model, "messages": messages})
+    return messages
 
 
-def check_redaction(rig: Rig, cordon: Hop, size: int) -> None:
+def request(hop: Hop, wire: Format, model: str, turns: Turns) -> tuple[str, str]:
+    return urljoin(hop.url, wire.path.format(model=model)), json.dumps(wire.body(model, turns))
+
+
+def check_redaction(rig: Rig, cordon: Hop, wire: Format, turns: Turns) -> None:
     """Sends the measured body to a provider that keeps what it gets."""
     rig.capture.write_text("")
-    reply = call("POST", cordon.url, cordon.key, json.loads(conversation(size, "captured").replace(SERIAL, "1")))
+    url, body = request(cordon, wire, "captured", turns)
+    reply = call("POST", url, cordon.key, json.loads(body.replace(SERIAL, "1")))
     sent = wait_for("the captured request", rig.capture.read_text)
-    if any(value in sent for value in (DOMAIN, *CARDS)) or "<EMAIL_1>" not in sent or "<CARD_1>" not in sent:
-        sys.exit("the request was not redacted")
-    if DOMAIN not in json.dumps(reply):
-        sys.exit("the reply was not restored")
+    marks = ("<EMAIL_1>", "<CARD_1>") if wire.restores else ("[REDACTED:EMAIL]", "[REDACTED:CARD]")
+    if any(value in sent for value in (DOMAIN, *CARDS)) or not all(mark in sent for mark in marks):
+        sys.exit(f"{wire.name}: the request was not redacted")
+    if wire.restores and DOMAIN not in json.dumps(reply):
+        sys.exit(f"{wire.name}: the reply was not restored")
 
 
-def measure(rig: Rig, hop: Hop, body: Path, seconds: int) -> float:
+def measure(rig: Rig, hop: Hop, wire: Format, turns: Turns, seconds: int) -> float:
     """Microseconds of the hop's CPU per request, the shipping of its records included."""
-    script = Path(__file__).with_name("load.lua")
-    load = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--timeout", "30s", "-s", str(script), hop.url]
+    script, body = Path(__file__).with_name("load.lua"), rig.folder / "body.json"
+    url, text = request(hop, wire, "measured", turns)
+    body.write_text(text)
+    load = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--timeout", "30s", "-s", str(script), url]
     cpu, recorded = hop.cpu_seconds(), rig.recorded()
     report = rig.run_load([*load, "--", str(body), hop.key])
     count = re.search(r"(\d+) requests in", report)
@@ -74,13 +85,17 @@ def main() -> None:
     args = parser.parse_args()
     with running(args.binary, "wrk") as rig:
         nginx, cordon = rig.nginx_hop(), rig.cordon_hop()
-        print(f"{'body':>7} {'nginx µs':>10} {'Cordon µs':>10} {'nginx hops':>11}")
+        print(f"{'body':>7} {'format':<19} {'nginx µs':>9} {'Cordon µs':>10} {'nginx hops':>11} {'to Chat':>7}")
         for kilobytes in SIZES_KB:
-            check_redaction(rig, cordon, kilobytes * 1024)
-            body = rig.folder / "body.json"
-            body.write_text(conversation(kilobytes * 1024, "measured"))
-            plain, governed = (measure(rig, hop, body, args.seconds) for hop in (nginx, cordon))
-            print(f"{kilobytes:>4} KB {plain:>10.0f} {governed:>10.0f} {governed / plain:>11.1f}", flush=True)
+            turns, costs = conversation(kilobytes * 1024), {}
+            plain = measure(rig, nginx, CHAT, turns, args.seconds)
+            for wire in FORMATS:
+                check_redaction(rig, cordon, wire, turns)
+                cost = costs[wire.name] = measure(rig, cordon, wire, turns, args.seconds)
+                ratio = cost / costs[CHAT.name]
+                verdict = f"goal {MOST_TIMES_CHAT}: {'met' if ratio <= MOST_TIMES_CHAT else 'missed'}"
+                row = f"{kilobytes:>4} KB {wire.name:<19} {plain:>9.0f} {cost:>10.0f} {cost / plain:>11.1f}"
+                print(row if wire is CHAT else f"{row} {ratio:>7.2f}  {verdict}", flush=True)
 
 
 if __name__ == "__main__":

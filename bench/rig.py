@@ -18,19 +18,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from formats import CHAT, FORMATS
+
 T = TypeVar("T")
 
-CHAT = "/v1/chat/completions"
-REPLY = {
-    "id": "chatcmpl-1",
-    "object": "chat.completion",
-    "created": 1,
-    "model": "measured",
-    "choices": [
-        {"index": 0, "message": {"role": "assistant", "content": "I wrote to <EMAIL_1>."}, "finish_reason": "stop"}
-    ],
-    "usage": {"prompt_tokens": 200, "completion_tokens": 9, "total_tokens": 209},
-}
 NGINX = """
 daemon off; master_process off; pid {name}.pid; error_log stderr;
 events {{}}
@@ -42,12 +33,14 @@ http {{
 """
 # `return` alone would answer before the body is read. The mirror makes nginx read it first, as a provider does.
 # `empty_gif` then refuses the POST, which leads to the reply.
-PROVIDER = f"""
+PROVIDER = """
     default_type application/json;
-    location / {{ mirror /read; empty_gif; error_page 405 = @reply; }}
-    location = /read {{ internal; return 204; }}
-    location @reply {{ return 200 '{json.dumps(REPLY)}'; }}
+    location / { mirror /read; empty_gif; error_page 405 = @reply; }
+    location = /read { internal; return 204; }
+    location @reply { return 200 $reply; }
 """
+REPLIES = {wire.path.format(model=".+"): json.dumps(wire.reply) for wire in FORMATS}
+REPLY_BY_PATH = "map $uri $reply {" + "".join(f"~^{path} '{reply}';" for path, reply in REPLIES.items()) + "}"
 
 
 def call(method: str, url: str, key: str = "", body: object = None) -> Any:
@@ -97,6 +90,7 @@ class Rig:
 
         self.provider, capturing, self.capture = free_address(), free_address(), folder / "capture.log"
         servers = f"""
+            {REPLY_BY_PATH}
             log_format body escape=none $request_body;
             server {{ listen {self.provider}; {PROVIDER} }}
             server {{ listen {capturing}; access_log {self.capture} body; {PROVIDER} }}"""
@@ -108,8 +102,9 @@ class Rig:
         wait_for("the control plane", lambda: call("GET", f"{self.control}/readyz"))
         self.api("POST", "/tenants", {"slug": "bench"})
         for model, address in (("measured", self.provider), ("captured", capturing)):
-            provider = {"kind": "openai", "base_url": f"http://{address}/v1", "api_key": "unused", "models": [model]}
-            self.api("PUT", f"/tenants/bench/providers/{model}", provider)
+            for kind, path in (("openai", "/v1"), ("anthropic", ""), ("gemini", "")):
+                provider = {"kind": kind, "base_url": f"http://{address}{path}", "api_key": "unused", "models": [model]}
+                self.api("PUT", f"/tenants/bench/providers/{kind}-{model}", provider)
 
     def nginx_hop(self) -> Hop:
         address = free_address()
@@ -119,7 +114,7 @@ class Rig:
                 listen {address};
                 location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; }}
             }}"""
-        return Hop(self.start_nginx(self.measured_core, "hop", servers, address), f"http://{address}{CHAT}")
+        return Hop(self.start_nginx(self.measured_core, "hop", servers, address), f"http://{address}{CHAT.path}")
 
     def cordon_hop(self) -> Hop:
         key = self.key("load", "agent")
@@ -127,7 +122,7 @@ class Rig:
         flags = ["--listen", address, "--control-url", self.control]
         pid = self.start_cordon(self.measured_core, "gateway", flags, {"CORDON_GATEWAY_TOKEN": token})
         wait_for("the gateway", lambda: call("GET", f"http://{address}/readyz"))
-        return Hop(pid, f"http://{address}{CHAT}", key, records=True)
+        return Hop(pid, f"http://{address}{CHAT.path}", key, records=True)
 
     def key(self, name: str, role: str) -> str:
         return str(self.api("POST", "/tenants/bench/keys", {"name": name, "role": role})["key"])
