@@ -3,9 +3,16 @@ import uuid
 from unittest import mock
 
 import pytest
-from agents import TOOL, AnthropicAgent, OpenAiAgent
 from installation import Cordon, Tenant
+from sdk_agents import TOOL, AnthropicAgent, OpenAiAgent
 from stand_ins import StandIn
+
+PROVIDERS = [
+    ("openai", "/v1", ["gpt-*", "text-embedding-*"]),
+    ("anthropic", "", ["claude-*"]),
+    ("gemini", "", ["gemini-*"]),
+]
+NO_TELEMETRY = {"OTEL_SDK_DISABLED": "true", "LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +24,7 @@ def binary():
 def cordon(binary, tmp_path_factory):
     # The SDKs must find no key, base URL or proxy of the person who runs the tests.
     with (
-        mock.patch.dict(os.environ, {"PATH": os.environ["PATH"], "OTEL_SDK_DISABLED": "true"}, clear=True),
+        mock.patch.dict(os.environ, {"PATH": os.environ["PATH"], **NO_TELEMETRY}, clear=True),
         Cordon(binary, tmp_path_factory.mktemp("cordon"), {}) as cordon,
     ):
         yield cordon
@@ -38,8 +45,8 @@ def receiver():
 @pytest.fixture
 def tenant(cordon, provider):
     tenant = Tenant(cordon, f"t-{uuid.uuid4().hex[:8]}")
-    for kind, path, models in [("openai", "/v1", "gpt-*"), ("anthropic", "", "claude-*")]:
-        settings = {"kind": kind, "base_url": provider.url + path, "api_key": "provider-key", "models": [models]}
+    for kind, path, models in PROVIDERS:
+        settings = {"kind": kind, "base_url": provider.url + path, "api_key": "provider-key", "models": models}
         tenant.admin("PUT", f"/providers/{kind}", settings)
     rule = {"id": "big-refunds", "tool": TOOL, "when": "args.amount > 100", "action": "approve"}
     tenant.author("PUT", "/policies/refunds", {"rules": [{**rule, "message": "Large refunds need a manager."}]})

@@ -5,11 +5,11 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agents import TOOL
 from installation import eventually
 from samples import CREDENTIAL, EMAIL
-from stand_ins import INPUT_TOKENS, OUTPUT_TOKENS, Turn
+from sdk_agents import TOOL
 from standardwebhooks import Webhook
+from wire import INPUT_TOKENS, OUTPUT_TOKENS, Turn
 
 PERSONAL = {
     "EMAIL": EMAIL,

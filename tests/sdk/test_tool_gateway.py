@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
-from agents import OpenAiAgent
 from installation import eventually
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from samples import CREDENTIAL, EMAIL
+from sdk_agents import OpenAiAgent
 from tool_server import LEGACY, MODERN, ToolServer
 
 pytestmark = pytest.mark.anyio

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from agents import TOOL, OpenAiAgent
 from installation import eventually
-from stand_ins import Turn
+from sdk_agents import TOOL, OpenAiAgent
 from standardwebhooks import Webhook, WebhookVerificationError
 from test_story import CREDENTIAL
+from wire import Turn
 
 EXAMPLE = Path(__file__).parents[2] / "examples/webhook-receiver/receiver.py"
 

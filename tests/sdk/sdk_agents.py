@@ -4,7 +4,7 @@ import json
 
 import anthropic
 import openai
-from stand_ins import Turn
+from wire import Turn
 
 TOOL = "refund"
 SCHEMA = {"type": "object", "properties": {"customer": {"type": "string"}, "amount": {"type": "number"}}}
