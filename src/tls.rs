@@ -51,11 +51,13 @@ pub fn acceptor(cert: &Path, key: &Path) -> Result<TlsAcceptor> {
     Ok(Arc::new(config).into())
 }
 
+type Handshake<L> = io::Result<(TlsStream<<L as Listener>::Io>, <L as Listener>::Addr)>;
+
 /// Each handshake is a task of its own, so a slow client holds up nobody.
 pub struct TlsListener<L: Listener> {
     plain: L,
     acceptor: TlsAcceptor,
-    handshakes: JoinSet<io::Result<(TlsStream<L::Io>, L::Addr)>>,
+    handshakes: JoinSet<Handshake<L>>,
 }
 
 impl<L: Listener> TlsListener<L> {

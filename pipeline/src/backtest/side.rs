@@ -142,7 +142,7 @@ impl Replay<'_> {
         let mut fate = self.fate(format!("tool {tool}"), &decided.verdict, Action::Allow);
         if needs_grant && fate.sure.iter().all(|rule| rule.action == Action::Deny) {
             fate.most = Action::Deny;
-            if !decided.granted && !(book.reads_arguments() && book.could_grant(tool)) {
+            if !(decided.granted || book.reads_arguments() && book.could_grant(tool)) {
                 fate.least = Action::Deny;
             }
         }
