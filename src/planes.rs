@@ -37,7 +37,7 @@ pub struct ControlOptions {
     /// The control plane's database [default: SQLite in the data folder]
     #[arg(long, env = "CORDON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     database_url: Option<String>,
-    /// Where people reach the control API, for links in webhooks [default: the listening address]
+    /// Where people reach the console and the API, for links in webhooks [default: the listening address]
     #[arg(long, env = "CORDON_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
     public_url: Option<Url>,
 }
@@ -54,7 +54,12 @@ impl ControlOptions {
         url.set_port(url.port().or(Some(POSTGRES_PORT))).ok().map(|()| url)
     }
 
+    pub fn public_url(&self, admin: &Listener) -> Result<Url> {
+        Ok(self.public_url.clone().map_or_else(|| admin.url().parse(), Ok)?)
+    }
+
     pub async fn open(self, data_dir: &Path, admin: &Listener, egress: Egress) -> Result<ControlPlane> {
+        let public_url = self.public_url(admin)?;
         let database_url = self.database_url.map(SecretString::from);
         let master_key =
             master_key::load(data_dir, Host::open(data_dir, database_url.as_ref()).await?.as_ref()).await?;
@@ -63,7 +68,7 @@ impl ControlOptions {
             database_url,
             operator_token: secrets::read("CORDON_OPERATOR_TOKEN")?,
             master_key,
-            public_url: self.public_url.map_or_else(|| admin.url().parse(), Ok)?,
+            public_url,
             egress,
         };
         let control = ControlPlane::open(config).await?;
@@ -74,8 +79,9 @@ impl ControlOptions {
     }
 }
 
-pub async fn run_control(control: &ControlPlane, admin: Listener, stop: CancellationToken) {
-    tokio::join!(admin.serve(control.router(), stop.clone(), CONTROL_GRACE), control.run(stop));
+pub async fn run_control(control: &ControlPlane, admin: Listener, console: cordon_ui::Config, stop: CancellationToken) {
+    let router = cordon_ui::router(control.clone(), console).merge(control.router());
+    tokio::join!(admin.serve(router, stop.clone(), CONTROL_GRACE), control.run(stop));
 }
 
 #[derive(clap::Args)]

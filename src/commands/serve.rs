@@ -47,12 +47,16 @@ impl Serve {
             let inner = inner.transpose()?;
             let link = inner.as_ref().unwrap_or(&admin);
             let egress = self.process.egress(&[&front, &admin, link], self.control.database());
+            let console =
+                cordon_ui::Config { public_url: self.control.public_url(&admin)?, gateway_url: Some(front.url()) };
             let control = self.control.open(&self.process.data_dir, &admin, egress.clone()).await?;
             let token = control.embedded_gateway_token().await?;
             let gateway = self.gateway.open(&self.process.data_dir, link.url().parse()?, vec![], token, egress).await?;
 
             let mut greeting = format!("Control plane: {}\nGateway:       {}", admin.url(), front.url());
             if let Some(agent_key) = control.seed(seed).await? {
+                let link = cordon_ui::sign_in_link(console.public_url.as_str(), &control.sign_in_code(None).await?);
+                greeting += &format!("\nSign in to the console (works once): {link}");
                 greeting += &first_call(&front.url(), agent_key.expose_secret());
             }
             let greet = stop.run_until_cancelled(async {
@@ -70,7 +74,7 @@ impl Serve {
                     inner.serve(control.router().layer(from_fn(only_the_link)), drained.clone(), Duration::ZERO).await;
                 }
             };
-            tokio::join!(run_control(&control, admin, drained.clone()), inner_link, data_plane, greet);
+            tokio::join!(run_control(&control, admin, console, drained.clone()), inner_link, data_plane, greet);
             Ok(())
         })
     }

@@ -41,9 +41,10 @@ impl Problem {
     }
 }
 
-impl From<Error> for Problem {
-    fn from(error: Error) -> Problem {
-        let status = match &error {
+impl Error {
+    /// Also logs an internal cause, which the caller is not shown.
+    pub fn status(&self) -> StatusCode {
+        match self {
             Error::Invalid(_) | Error::Policy(_) | Error::Query(_) => StatusCode::BAD_REQUEST,
             Error::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,
@@ -55,8 +56,13 @@ impl From<Error> for Problem {
                 tracing::error!(%cause, "a control-plane call failed");
                 StatusCode::INTERNAL_SERVER_ERROR
             }
-        };
-        let problem = Problem::new(status, error.to_string());
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Problem {
+        let problem = Problem::new(error.status(), error.to_string());
         match error {
             Error::Policy(fault) => Problem { path: fault.path, line: fault.line, ..problem },
             Error::Query(fault) => Problem { position: Some(fault.position), ..problem },

@@ -84,14 +84,11 @@ impl Installation {
     }
 
     /// The stored hash is read each time, so that a reset holds at once on every replica.
-    pub async fn is_operator(&self, db: &Db, bearer: &str) -> Result<bool, DbError> {
-        match self.configured_operator {
-            Some(configured) => Ok(configured == hash(bearer)),
-            None if bearer.starts_with(OPERATOR_PREFIX) => {
-                let sql = "SELECT id FROM installation WHERE operator_hash = $1";
-                Ok(query!(sql, hash(bearer).0).fetch_optional::<(i64,)>(db).await?.is_some())
-            }
-            None => Ok(false),
+    pub async fn is_operator(&self, db: &Db, hash: Digest) -> Result<bool, DbError> {
+        if let Some(configured) = self.configured_operator {
+            return Ok(configured == hash);
         }
+        let sql = "SELECT id FROM installation WHERE operator_hash = $1";
+        Ok(query!(sql, hash.0).fetch_optional::<(i64,)>(db).await?.is_some())
     }
 }

@@ -114,11 +114,15 @@ impl FromRow for TenantKey {
 
 impl ControlPlane {
     pub async fn authenticate(&self, bearer: &str) -> Result<Caller> {
-        if self.installation.is_operator(&self.db, bearer).await? {
+        self.authenticate_hash(hash(bearer)).await
+    }
+
+    pub(crate) async fn authenticate_hash(&self, hash: Digest) -> Result<Caller> {
+        if self.installation.is_operator(&self.db, hash).await? {
             return Ok(Caller::operator());
         }
         let sql = "SELECT k.*, t.slug FROM api_keys k JOIN tenants t ON t.id = k.tenant_id WHERE k.hash = $1";
-        let found = query!(sql, hash(bearer).0).fetch_optional(&self.db).await?;
+        let found = query!(sql, hash.0).fetch_optional(&self.db).await?;
         let TenantKey(tenant, KeyView { id, name, role, expires_at, last_used_at, .. }) =
             found.ok_or(Error::Unauthenticated("the key is unknown or revoked"))?;
         if expires_at.is_some_and(|end| end <= now()) {

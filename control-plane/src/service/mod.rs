@@ -17,6 +17,7 @@ pub mod policy_review;
 pub mod prices;
 pub mod providers;
 pub mod retention;
+pub mod sessions;
 pub mod siem;
 pub mod tenants;
 pub mod tool_servers;

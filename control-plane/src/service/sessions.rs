@@ -1,0 +1,73 @@
+//! Console sessions, and the one-time codes that open one. Only hashes of their tokens are stored.
+
+use std::time::Duration;
+
+use cordon_migrations::{Json, query};
+use cordon_protocol::crypto::{Digest, random_token};
+use cordon_protocol::{Id, now};
+use serde::{Deserialize, Serialize};
+
+use super::keys::hash;
+use crate::{Caller, ControlPlane, Error, Result, Role};
+
+pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+const CODE_LIFE: Duration = Duration::from_secs(3600);
+const ENDED: Error = Error::Unauthenticated("the session has ended; sign in again");
+
+/// What a session rests on. It is checked at each visit, so a session ends with its key.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Ground {
+    /// The hash of a key or of the operator token.
+    Credential(Digest),
+    /// Whoever started the process, or an issuer, vouches for this person.
+    Person { name: String, roles: Vec<Role>, tenant: Option<String>, issuer: Option<Id> },
+}
+
+impl ControlPlane {
+    /// Gives the session's token.
+    pub async fn sign_in(&self, key: &str) -> Result<String> {
+        if self.authenticate(key).await?.roles == [Role::Agent] {
+            return Err(Error::Forbidden("an agent's key calls the gateway, and cannot sign in".into()));
+        }
+        self.store_session(&Ground::Credential(hash(key)), false).await
+    }
+
+    /// A one-time code for whoever started the process: the operator, or with a tenant its admin and approver `demo`.
+    pub async fn sign_in_code(&self, tenant: Option<&str>) -> Result<String> {
+        let (name, roles) = match tenant {
+            None => (Caller::operator().name, vec![Role::Admin]),
+            Some(_) => ("demo".into(), vec![Role::Admin, Role::Approver]),
+        };
+        self.store_session(&Ground::Person { name, roles, tenant: tenant.map(Into::into), issuer: None }, true).await
+    }
+
+    /// Gives the session's token.
+    pub async fn redeem_sign_in_code(&self, code: &str) -> Result<String> {
+        let sql = "DELETE FROM sessions WHERE hash = $1 AND is_code AND expires_at > $2 RETURNING ground";
+        let found = query!(sql, hash(code).0, now()).fetch_optional(&self.db).await?;
+        let (Json(ground),) = found.ok_or(Error::Unauthenticated("this link has been used or has expired"))?;
+        self.store_session(&ground, false).await
+    }
+
+    pub async fn resume_session(&self, token: &str) -> Result<Caller> {
+        let sql = "SELECT ground FROM sessions WHERE hash = $1 AND NOT is_code AND expires_at > $2";
+        let (Json(ground),) = query!(sql, hash(token).0, now()).fetch_optional(&self.db).await?.ok_or(ENDED)?;
+        match ground {
+            Ground::Credential(hash) => self.authenticate_hash(hash).await,
+            Ground::Person { name, roles, tenant, issuer } => Ok(Caller { name, roles, tenant, key_id: issuer }),
+        }
+    }
+
+    pub async fn sign_out(&self, token: &str) -> Result<()> {
+        Ok(query!("DELETE FROM sessions WHERE hash = $1", hash(token).0).execute(&self.db).await.map(drop)?)
+    }
+
+    async fn store_session(&self, ground: &Ground, is_code: bool) -> Result<String> {
+        let (token, life) = (random_token("")?, if is_code { CODE_LIFE } else { SESSION_LIFE });
+        query!("DELETE FROM sessions WHERE expires_at <= $1", now()).execute(&self.db).await?;
+        let sql = "INSERT INTO sessions (hash, is_code, ground, expires_at) VALUES ($1, $2, $3, $4)";
+        query!(sql, hash(&token).0, is_code, Json(ground), now() + life).execute(&self.db).await?;
+        Ok(token)
+    }
+}

@@ -1,0 +1,42 @@
+//! A page that could not be shown.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use cordon_control_plane::Error;
+use maud::html;
+
+use crate::layout::alone;
+use crate::parts::{text, with_query};
+
+pub type Shown = Result<Response, Fault>;
+
+pub enum Fault {
+    /// With the path to come back to.
+    SignIn(String),
+    Refused(StatusCode, String),
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Fault {
+        Fault::Refused(error.status(), sentence(&error))
+    }
+}
+
+/// A service's message as a person should read it.
+pub fn sentence(error: &Error) -> String {
+    let mut message = error.to_string();
+    message.get_mut(..1).map(str::make_ascii_uppercase);
+    format!("{}.", message.trim_end_matches('.'))
+}
+
+impl IntoResponse for Fault {
+    fn into_response(self) -> Response {
+        match self {
+            Fault::SignIn(next) => Redirect::to(&with_query("/sign-in", [("next", next)])).into_response(),
+            Fault::Refused(status, message) => {
+                let body = html! { p { (text(&message)) } p { a.button href="/" { "Back to the console" } } };
+                alone(status, status.canonical_reason().unwrap_or("Error"), body)
+            }
+        }
+    }
+}

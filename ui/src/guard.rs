@@ -1,0 +1,71 @@
+//! What protects every page: its headers, and the checks against forged requests.
+
+use axum::body::{Body, to_bytes};
+use axum::extract::Request;
+use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use cordon_policy::Document;
+use cordon_protocol::crypto::sha256;
+use url::form_urlencoded;
+
+use crate::fault::Fault;
+
+pub const SESSION_COOKIE: &str = "cordon_session";
+pub const TOKEN_FIELD: &str = "csrf";
+/// A policy and a sample request, percent-encoded.
+pub const MAX_FORM: usize = 6 * Document::MAX_BYTES;
+
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
+
+pub fn cookie<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    let pairs =
+        headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok()).flat_map(|it| it.split(';'));
+    pairs.filter_map(|pair| pair.trim().split_once('=')).find(|(key, _)| *key == name).map(|(_, value)| value)
+}
+
+/// Only a page that was served to this session can know it.
+pub fn form_token(session: &str) -> String {
+    sha256(&[b"form token ", session.as_bytes()]).to_string()
+}
+
+/// A handler may set a content security policy of its own.
+pub async fn protect(request: Request, next: Next) -> Response {
+    let site = request.headers().get("sec-fetch-site");
+    let is_foreign = !request.method().is_safe() && site.is_some_and(|site| site != "same-origin" && site != "none");
+    let mut response = if is_foreign { forged().into_response() } else { next.run(request).await };
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// As a layer, so that no handler can forget it.
+pub async fn check_form_token(request: Request, next: Next) -> Result<Response, Fault> {
+    if request.method().is_safe() {
+        return Ok(next.run(request).await);
+    }
+    let (parts, body) = request.into_parts();
+    let session = cookie(&parts.headers, SESSION_COOKIE).ok_or(Fault::SignIn("/".into()))?;
+    let too_large = |_| Fault::Refused(StatusCode::PAYLOAD_TOO_LARGE, "The form is too large.".into());
+    let body = to_bytes(body, MAX_FORM).await.map_err(too_large)?;
+    let given = form_urlencoded::parse(&body).find(|(key, _)| key == TOKEN_FIELD).ok_or_else(forged)?.1;
+    // Comparing hashes leaks nothing through timing.
+    if sha256(&[given.as_bytes()]) != sha256(&[form_token(session).as_bytes()]) {
+        return Err(forged());
+    }
+    Ok(next.run(Request::from_parts(parts, Body::from(body))).await)
+}
+
+fn forged() -> Fault {
+    Fault::Refused(
+        StatusCode::FORBIDDEN,
+        "This form did not come from the console. Reload the page and try again.".into(),
+    )
+}

@@ -1,0 +1,44 @@
+//! The console: pages rendered on the server. It calls the same services, behind the same checks, as the API.
+//!
+//! A tenant's pages lie under `/t/{slug}`. A handler takes a [`Visit`](visit::Visit) and returns markup, in which maud
+//! escapes every value. Pages work without script; `assets/*.js` adds live updates and shortcuts.
+
+mod assets;
+mod fault;
+mod guard;
+mod layout;
+mod pages;
+mod parts;
+mod sign_in;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::middleware::from_fn;
+use cordon_control_plane::ControlPlane;
+use url::Url;
+
+pub use sign_in::sign_in_link;
+
+pub struct Config {
+    /// Where people reach the console.
+    pub public_url: Url,
+    /// Where agents reach a gateway, if this process knows.
+    pub gateway_url: Option<String>,
+}
+
+#[derive(Clone)]
+struct Console {
+    plane: ControlPlane,
+    config: Arc<Config>,
+}
+
+type Routes = Router<Console>;
+
+pub fn router(plane: ControlPlane, config: Config) -> Router {
+    let signed_in = Routes::new().nest("/t/{slug}", pages::routes()).merge(sign_in::signed_in_routes());
+    let pages = signed_in.route_layer(from_fn(guard::check_form_token)).merge(sign_in::routes());
+    let pages = pages.route_layer(from_fn(guard::protect));
+    pages.merge(assets::routes()).with_state(Console { plane, config: Arc::new(config) })
+}

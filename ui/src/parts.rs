@@ -1,0 +1,94 @@
+//! The pieces that several pages use.
+
+use cordon_protocol::Timestamp;
+use cordon_redaction::{mentions, visible};
+use maud::{Markup, html};
+use url::form_urlencoded;
+
+/// Text from outside. Hidden characters are spelt out, and its direction cannot spill into its neighbours.
+pub fn text(text: &str) -> Markup {
+    html! { bdi { (visible(text)) } }
+}
+
+/// Redacted text, with its placeholders and masks as chips.
+pub fn chips(redacted: &str) -> Markup {
+    let shown = visible(redacted);
+    let placeholders = mentions(&shown).filter(|mention| mention.exact).map(|mention| (mention.span, "chip"));
+    let masks =
+        ["[REDACTED:", "[QUARANTINED:"].into_iter().flat_map(|open| shown.match_indices(open)).filter_map(|(at, _)| {
+            Some((at..at + shown[at..].bytes().take(80).position(|byte| byte == b']')? + 1, "chip mask"))
+        });
+    let mut spans: Vec<_> = placeholders.chain(masks).collect();
+    spans.sort_by_key(|(span, _)| span.start);
+    spans.dedup_by(|next, kept| next.0.start < kept.0.end);
+    let starts = [0].into_iter().chain(spans.iter().map(|(span, _)| span.end));
+    html! {
+        @for (from, (span, class)) in starts.zip(&spans) {
+            (shown[from..span.start]) span class=(class) { (shown[span.clone()]) }
+        }
+        (shown[spans.last().map_or(0, |(span, _)| span.end)..])
+    }
+}
+
+/// A decision, a status or an action, in its colour.
+pub fn badge(word: &str) -> Markup {
+    html! { span class={ "badge " (tone(word)) } { (word) } }
+}
+
+/// The class that colours a word, in badges and in charts.
+pub fn tone(word: &str) -> &'static str {
+    match word {
+        "allowed" | "allow" | "approved" | "active" | "enforce" | "delivered" | "healthy" => "good",
+        "redacted" | "tokenize" | "mask" | "used" => "info",
+        "pending" | "approve" | "flag" | "quarantine" | "shadow" => "warn",
+        "denied" | "deny" | "block" | "rejected" | "suspended" | "failed" | "silent" => "bad",
+        _ => "plain",
+    }
+}
+
+/// In UTC, which the script turns into the reader's own time.
+pub fn time(time: Timestamp) -> Markup {
+    html! { time datetime=(time) { (time.strftime("%Y-%m-%d %H:%M:%S UTC")) } }
+}
+
+/// The script shows this as "3 min ago" or "in 40 s", and keeps it current.
+pub fn relative(time: Timestamp) -> Markup {
+    html! { time datetime=(time) data-relative { (time.strftime("%Y-%m-%d %H:%M UTC")) } }
+}
+
+pub fn number(count: u64) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// What a list shows when it has nothing: why, and what to do next.
+pub fn empty(title: &str, next_step: Markup) -> Markup {
+    html! { div.empty { p.empty-title { (title) } p { (next_step) } } }
+}
+
+/// `tone` is `good`, `info`, `warn` or `bad`.
+pub fn notice(tone: &str, message: &str) -> Markup {
+    html! { p class={ "notice " (tone) } role=(if tone == "bad" { "alert" } else { "status" }) { (text(message)) } }
+}
+
+/// Text to paste somewhere, with a button that copies it.
+pub fn copyable(content: &str) -> Markup {
+    html! { div.copyable { pre tabindex="0" { (content) } button.quiet type="button" data-copy { "Copy" } } }
+}
+
+/// A table that scrolls sideways where it does not fit.
+pub fn table(label: &str, heads: &[&str], rows: Markup) -> Markup {
+    html! {
+        div.scroll tabindex="0" role="region" aria-label=(label) {
+            table { thead { tr { @for head in heads { th scope="col" { (head) } } } } tbody { (rows) } }
+        }
+    }
+}
+
+/// Empty values are left out.
+pub fn with_query<'a>(path: &str, pairs: impl IntoIterator<Item = (&'a str, impl AsRef<str>)>) -> String {
+    let pairs = pairs.into_iter().filter(|(_, value)| !value.as_ref().is_empty());
+    let query = form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish();
+    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
+}

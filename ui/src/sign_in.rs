@@ -1,0 +1,125 @@
+//! Signing in and out, and finding one's first page.
+
+use std::net::SocketAddr;
+
+use axum::extract::{ConnectInfo, Query, State};
+use axum::http::StatusCode;
+use axum::http::header::SET_COOKIE;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Form};
+use cordon_control_plane::service::sessions::SESSION_LIFE;
+use cordon_control_plane::{Error, Paging};
+use maud::html;
+use serde::Deserialize;
+
+use crate::fault::{Shown, sentence};
+use crate::guard::SESSION_COOKIE;
+use crate::layout::{Section, alone};
+use crate::parts::{empty, notice, with_query};
+use crate::visit::Visit;
+use crate::{Console, Routes};
+
+pub fn routes() -> Routes {
+    Routes::new().route("/sign-in", get(show).post(sign_in))
+}
+
+pub fn signed_in_routes() -> Routes {
+    let routes = Routes::new().route("/", get(home)).route("/t/{slug}", get(home)).route("/tenants", get(tenants));
+    routes.route("/sign-out", post(sign_out))
+}
+
+/// The code comes from [`ControlPlane::sign_in_code`](cordon_control_plane::ControlPlane::sign_in_code).
+pub fn sign_in_link(console_url: &str, code: &str) -> String {
+    with_query(&format!("{}/sign-in", console_url.trim_end_matches('/')), [("code", code)])
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Attempt {
+    key: String,
+    code: String,
+    next: String,
+}
+
+async fn show(State(console): State<Console>, Query(attempt): Query<Attempt>) -> Response {
+    if attempt.code.is_empty() {
+        return page(&attempt.next, None);
+    }
+    match console.plane.redeem_sign_in_code(&attempt.code).await {
+        Ok(session) => enter(&console, &session, &attempt.next),
+        Err(error) => page(&attempt.next, Some(error)),
+    }
+}
+
+async fn sign_in(
+    State(console): State<Console>,
+    peer: Option<Extension<ConnectInfo<SocketAddr>>>,
+    Form(Attempt { key, next, .. }): Form<Attempt>,
+) -> Response {
+    match console.plane.sign_in(key.trim()).await {
+        Ok(session) => enter(&console, &session, &next),
+        Err(error) => {
+            console.plane.note_failed_auth(peer.map(|peer| peer.ip()), Some(key.trim()), None).await;
+            page(&next, Some(error))
+        }
+    }
+}
+
+fn page(next: &str, error: Option<Error>) -> Response {
+    let form = html! {
+        @if let Some(error) = &error { (notice("bad", &sentence(error))) }
+        form.stack method="post" action="/sign-in" {
+            input type="hidden" name="next" value=(next);
+            label { "Key" input type="password" name="key" required autofocus autocomplete="current-password"; }
+            p.hint { "Your own key, or the operator token. An admin makes keys under Settings." }
+            button.primary { "Sign in" }
+        }
+    };
+    alone(error.map_or(StatusCode::OK, |error| error.status()), "Sign in", form)
+}
+
+fn enter(console: &Console, session: &str, next: &str) -> Response {
+    let is_own_page = next.starts_with("/t/") && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    with_cookie(console, session, SESSION_LIFE.as_secs(), if is_own_page { next } else { "/" })
+}
+
+/// `Lax`, because a link in a chat message has to open its approval.
+fn with_cookie(console: &Console, session: &str, seconds: u64, next: &str) -> Response {
+    let secure = if console.config.public_url.scheme() == "https" { "; Secure" } else { "" };
+    let cookie = format!("{SESSION_COOKIE}={session}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
+    ([(SET_COOKIE, cookie)], Redirect::to(next)).into_response()
+}
+
+async fn sign_out(State(console): State<Console>, visit: Visit) -> Shown {
+    visit.plane.sign_out(&visit.session).await?;
+    Ok(with_cookie(&console, "", 0, "/sign-in"))
+}
+
+async fn home(mut visit: Visit) -> Shown {
+    if visit.slug.is_empty() {
+        visit.slug = match (visit.caller.tenant(), &all_tenants(&visit).await.unwrap_or_default()[..]) {
+            (Some(own), _) => own.into(),
+            (None, [only]) => only.clone(),
+            (None, _) => return tenants(visit).await,
+        };
+    }
+    cordon_control_plane::Slug::new(&visit.slug).map_err(|_| Error::NotFound("tenant"))?;
+    let first = Section::open_to(&visit.caller).next().ok_or(Error::Forbidden("your roles open no page".into()))?;
+    visit.redirect(first.describe().1)
+}
+
+async fn all_tenants(visit: &Visit) -> Result<Vec<String>, Error> {
+    let all = Paging { limit: Some(1000), cursor: None };
+    let page = visit.plane.list_tenants(&visit.caller.as_operator()?, &all).await?;
+    Ok(page.items.into_iter().map(|tenant| tenant.slug).collect())
+}
+
+async fn tenants(visit: Visit) -> Shown {
+    let slugs = all_tenants(&visit).await?;
+    let list = html! {
+        @if slugs.is_empty() { (empty("No tenants yet", html! { "Make one with " code { "cordon tenants create" } "." })) }
+        div.stack { @for slug in &slugs { a.button href={ "/t/" (slug) } { (slug) } } }
+    };
+    Ok(alone(StatusCode::OK, "Choose a tenant", list))
+}

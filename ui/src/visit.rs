@@ -1,0 +1,64 @@
+//! One signed-in request.
+
+use std::sync::Arc;
+
+use axum::extract::{FromRequestParts, OriginalUri, RawPathParams};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect};
+use cordon_control_plane::{Access, Caller, ControlPlane, Error, Permission};
+use maud::{Markup, html};
+
+use crate::fault::{Fault, Shown};
+use crate::guard::{SESSION_COOKIE, TOKEN_FIELD, cookie, form_token};
+use crate::{Config, Console};
+
+pub struct Visit {
+    pub plane: ControlPlane,
+    pub config: Arc<Config>,
+    pub caller: Caller,
+    /// The tenant in the path. It is empty outside a tenant's pages.
+    pub slug: String,
+    pub session: String,
+}
+
+impl FromRequestParts<Console> for Visit {
+    type Rejection = Fault;
+
+    async fn from_request_parts(parts: &mut Parts, Console { plane, config }: &Console) -> Result<Visit, Fault> {
+        let asked = parts.extensions.get::<OriginalUri>().filter(|_| parts.method.is_safe());
+        let next = asked.and_then(|uri| uri.path_and_query()).map_or("/".into(), ToString::to_string);
+        let session = cookie(&parts.headers, SESSION_COOKIE).unwrap_or_default().to_owned();
+        let caller = match plane.resume_session(&session).await {
+            Err(Error::Unauthenticated(_)) => return Err(Fault::SignIn(next)),
+            other => other?,
+        };
+        let params = RawPathParams::from_request_parts(parts, &()).await.map_err(|_| Error::NotFound("page"))?;
+        let slug = params.iter().find(|(name, _)| *name == "slug").map(|(_, slug)| slug.into()).unwrap_or_default();
+        Ok(Visit { plane: plane.clone(), config: config.clone(), caller, slug, session })
+    }
+}
+
+impl Visit {
+    pub async fn access<P: Permission>(&self) -> Result<Access<P>, Fault> {
+        Ok(self.plane.authorize(&self.caller, &self.slug).await?)
+    }
+
+    /// `path` starts with a slash, or is empty.
+    pub fn href(&self, path: &str) -> String {
+        format!("/t/{}{path}", self.slug)
+    }
+
+    pub fn redirect(&self, path: &str) -> Shown {
+        Ok(Redirect::to(&self.href(path)).into_response())
+    }
+
+    /// Every form that posts has to hold this.
+    pub fn token_field(&self) -> Markup {
+        html! { input type="hidden" name=(TOKEN_FIELD) value=(form_token(&self.session)); }
+    }
+
+    /// A form that posts to one of this tenant's paths.
+    pub fn form(&self, path: &str, class: &str, fields: Markup) -> Markup {
+        html! { form method="post" action=(self.href(path)) class=(class) { (self.token_field()) (fields) } }
+    }
+}
