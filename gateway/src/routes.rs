@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{any, get, post};
 use cordon_oidc::{TENANT_HEADER, Token};
-use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Messages};
+use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Gemini, Messages};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind::{self, *};
@@ -19,6 +19,8 @@ use crate::{Shared, body, catalog, mcp, model, respond};
 
 /// Stands for the model in a path.
 pub(crate) const MODEL: &str = "{model}";
+
+const GEMINI: &str = "/v1beta/";
 
 pub(crate) struct Route {
     path: &'static str,
@@ -35,6 +37,10 @@ static ROUTES: &[Route] = &[
     Route::new("/v1/messages", &Messages, Anthropic, "/v1/messages"),
     Route::new("/v1/messages/count_tokens", &CountTokens, Anthropic, "/v1/messages/count_tokens"),
     Route::new("/v1/embeddings", &Embeddings, OpenAi, "/embeddings"),
+
+    Route::new("/v1beta/models/{model}:generateContent", &Gemini::Generate, Gemini, "/v1beta/models/{model}:generateContent"),
+    Route::new("/v1beta/models/{model}:streamGenerateContent", &Gemini::Stream, Gemini, "/v1beta/models/{model}:streamGenerateContent?alt=sse"),
+    Route::new("/v1beta/models/{model}:countTokens", &Gemini::CountTokens, Gemini, "/v1beta/models/{model}:countTokens"),
 ];
 
 impl Route {
@@ -45,6 +51,16 @@ impl Route {
         upstream_path: &'static str,
     ) -> Route {
         Route { path, format, provider, upstream_path }
+    }
+
+    /// The query that goes upstream selects the form of the answer, so the agent has to ask for the same.
+    pub fn check_query(&self, request: &Parts) -> Result<(), Refusal> {
+        match self.upstream_path.split_once('?') {
+            Some((_, needed)) if !query(request).any(|pair| pair == needed) => {
+                Err(Code::InvalidRequest.because(format_args!("Cordon serves this route only with `?{needed}`.")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A model's name goes upstream in the URL, unscanned, so it has to be a plain one.
@@ -91,7 +107,14 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
 async fn unknown_route(shared: &Shared, request: Request) -> Response {
     let is_anthropic =
         request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
-    let format: &dyn Format = if is_anthropic { &Messages } else { &Chat };
+    let format: &dyn Format =
+        if request.uri().path().starts_with(GEMINI) || request.headers().contains_key("x-goog-api-key") {
+            &Gemini::Generate
+        } else if is_anthropic {
+            &Messages
+        } else {
+            &Chat
+        };
     let (request, body) = request.into_parts();
     let stranger = authenticate(shared, &request).await.err();
     body::discard(body);
@@ -127,8 +150,14 @@ pub(crate) async fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc
 fn credentials(request: &Parts) -> impl Iterator<Item = &str> {
     let values =
         ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| request.headers.get(name));
-    values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
+    let in_headers = values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
         Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
         _ => value,
-    })
+    });
+    let in_query = query(request).filter_map(|pair| pair.strip_prefix("key="));
+    in_headers.chain(in_query.take(usize::from(request.uri.path().starts_with(GEMINI))))
+}
+
+fn query(request: &Parts) -> impl Iterator<Item = &str> {
+    request.uri.query().unwrap_or_default().split('&')
 }

@@ -21,7 +21,7 @@ pub enum Part {
     Identifier,
     /// A string that passes untouched, such as a signature.
     Untouched,
-    /// The same for content, which is listed in the trace under this name.
+    /// The same for content, which is listed in the trace under this name. An object is listed, and still scanned.
     Opaque(&'static str),
     /// Repeats a reply's text token by token, so it has to go when something was masked.
     Tokens,
@@ -97,6 +97,10 @@ impl<'a, 'l> Walk<'a, 'l> {
             (_, Shape::Absent | Shape::Null | Shape::Bool) => {}
             (Part::Untouched, Shape::String) => {}
             (Part::Opaque(what), Shape::String) => self.opaque.push((what, value)),
+            (Part::Opaque(what), Shape::Object) => {
+                self.opaque.push((what, value));
+                self.object(key, value, author)?;
+            }
             (Part::Tokens, _) if self.leg == Leg::Response => self.tokens.push(value),
             (Part::Identifier, Shape::String) if is_identifier(value.inner()) => {}
             (Part::Data | Part::DataBy(_) | Part::Tokens, _) | (_, Shape::String) => self.add(key, value, author),

@@ -73,6 +73,9 @@ pub fn simulate(rulebook: Arc<Rulebook>, trial: Trial) -> Result<Simulation, Ref
     let request =
         Request { caller: run.caller.clone(), format, model: None, conversation: Some(CONVERSATION.into()), body };
     let governed = govern(&request, Vault::default(), &mut run.trace)?;
+    if run.trace.model.as_ref().is_some_and(|model| model.is_empty()) {
+        return Err(Refusal::bad_request("needs `model`, as a simulation has no URL to name it"));
+    }
     let reply = match governed.outcome.and_then(|admitted| run.go_on(admitted, then)) {
         Ok(reply) => reply,
         Err(refusal) if refusal.code.decision() == Decision::Error => return Err(refusal),

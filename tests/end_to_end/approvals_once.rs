@@ -10,7 +10,7 @@ use crate::harness::{Cordon, Plane, Stage, eventually};
 
 /// Sends the call many times at once, and gives the turns that came back. Every other try must be told `approval_used`.
 async fn race(stage: &Stage, way: Way, prompt: &Prompt) -> Vec<Turn> {
-    let ways = (0..16).map(|number| Way { streamed: number % 2 == 0, ..way });
+    let ways = (0..16).map(|number| Way::new(way.format, number % 2 == 0));
     let tries = ways.map(async |way| {
         let answer = stage.send(way, prompt).await;
         (!answer.text.contains("approval_used")).then(|| way.read(&answer))

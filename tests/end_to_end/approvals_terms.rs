@@ -20,7 +20,13 @@ async fn a_held_stream_is_kept_alive() {
         gate_refunds(&stage, "1m").await;
         stage.provider.push(way.reply(&refund("me", 500)));
         let mut live = stage.tenant.agent.open(way.format.path(), way.request(&user("Refund me"))).await;
-        let so_far = live.until(if way.format.name() == "messages" { "event: ping" } else { "\n\n:" }).await;
+        let so_far = live
+            .until(match way.format.name() {
+                "messages" => "event: ping",
+                "gemini" => "\n\n",
+                _ => "\n\n:",
+            })
+            .await;
         assert!(!so_far.contains("amount"), "{way}: {so_far}");
         stage.tenant.decide_next("approve").await;
         assert_eq!(way.read(&live.finish().await), refund("me", 500), "{way}");
@@ -33,7 +39,7 @@ async fn a_retry_joins_whether_or_not_either_try_was_streamed() {
     let stage = Stage::shared().await;
     gate_refunds(&stage, "50ms").await;
     for (number, first) in Way::all().enumerate() {
-        let (retry, prompt) = (Way { streamed: !first.streamed, ..first }, user(format!("Refund {EMAIL}, {first}")));
+        let (retry, prompt) = (Way::new(first.format, !first.streamed), user(format!("Refund {EMAIL}, {first}")));
         stage.call(first, &prompt, &refund("<EMAIL_1>", 200 + number)).await;
         let joined = stage.send(retry, &prompt).await;
         retry.refusal(&joined, 400, "approval_pending");

@@ -13,6 +13,7 @@ async fn a_malformed_request_is_refused() {
     for way in Way::all() {
         let good = way.request(&user(format!("I am {EMAIL} HERE")));
         let text = good.to_string();
+        let turns = if way.format.name() == "gemini" { "contents" } else { "messages" };
         let with = |field: &str, value| {
             let mut body = good.clone();
             body[field] = value;
@@ -30,15 +31,18 @@ async fn a_malformed_request_is_refused() {
             ("UTF-8", [before.as_bytes(), b"\xff", after.as_bytes()].concat()),
             ("128", nested(129)),
             ("128", nested(100_000)),
-            ("duplicate", extra(r#""messages":[]"#)),
+            ("duplicate", extra(&format!(r#""{turns}":[]"#))),
+            (turns, with(turns, json!(EMAIL))),
+            (turns, with(turns, json!([EMAIL]))),
+        ];
+        let about_the_model = [
             ("duplicate", extra(r#""m\u006fdel":"other""#)),
             ("model", with("model", json!(7))),
             ("model", json!({ "messages": good["messages"] }).to_string().into()),
             ("stream", with("stream", json!("yes"))),
-            ("messages", with("messages", json!(EMAIL))),
-            ("messages", with("messages", json!([EMAIL]))),
         ];
-        for (cause, body) in bodies {
+        for (cause, body) in bodies.into_iter().chain(about_the_model.into_iter().filter(|_| good["model"].is_string()))
+        {
             let answer = stage.tenant.agent.post_raw(way.format.path(), body).await;
             let message = way.refusal(&answer, 400, "invalid_request");
             assert!(message.contains(cause) && !message.contains(EMAIL), "{way}: expected {cause} in {message:?}");
@@ -84,7 +88,7 @@ async fn an_unknown_key_model_or_route_is_refused() {
             way.refusal(&agent.with_key(key).post(path, request.clone()).await, 401, "unauthorized");
         }
         let answer = without_providers.agent.post(path, request.clone()).await;
-        assert!(way.refusal(&answer, 404, "unknown_model").contains(request["model"].as_str().unwrap()), "{way}");
+        assert!(way.refusal(&answer, 404, "unknown_model").contains("-test`"), "{way}");
     }
     for path in ["/v1/files", "/v1/completions", "/v1/messages/batches", "/"] {
         let answer = agent.post(path, json!({ "model": "gpt-test", "prompt": EMAIL })).await;

@@ -202,7 +202,8 @@ async fn a_look_alike_comes_back_as_the_user_wrote_it() {
             let written = format!("Is {spelling} the same as {EMAIL}?");
             let mut request = way.request(&user(&written));
             request["model"] = json!("echo");
-            let turn = way.read(&stage.tenant.agent.post(way.format.path(), request).await);
+            let path = way.format.path().replace("gemini-test", "echo");
+            let turn = way.read(&stage.tenant.agent.post(&path, request).await);
             let (repeated, received) = turn.text.split_once('\n').unwrap();
             assert_eq!(repeated, written, "{way}");
             assert!(received.contains("‹EMAIL_") && !received.contains(EMAIL), "{way}: {received}");

@@ -18,6 +18,7 @@ mod evidence;
 mod failed_auth;
 mod filters;
 mod formats;
+mod gemini;
 mod harness;
 mod host;
 mod injection;

@@ -30,7 +30,7 @@ async fn a_blocked_message_is_refused_once_and_masked_afterwards() {
         let trace = stage.tenant.trace_of(&answer).await;
         let hit = trace["rules"].as_array().unwrap().iter().find(|hit| hit["rule"] == "no-cards").unwrap();
         assert_eq!([&trace["decision"], &hit["policy"], &hit["leg"]], ["denied", "cards", "request"], "{way}");
-        assert!(hit["version"] == 1 && hit["path"].as_str().unwrap().contains("messages"), "{hit}");
+        assert!(hit["version"] == 1 && hit["path"].as_str().unwrap().contains("[0]"), "{hit}");
         assert!(!trace.to_string().contains(CARD) && !answer.text.contains(CARD), "{way}");
 
         let replay = |card: &str| user(format!("Charge {card}")).user("list the files");

@@ -89,6 +89,7 @@ async fn admit(
     recording: &mut Recording,
 ) -> Result<Admitted, Refusal> {
     let body = body::read_request(&parts.headers, body).await?;
+    route.check_query(parts)?;
     // The agent may have been shut out while its body arrived.
     shared.directory.refresh(agent)?;
     let (caller, conversation) = (agent.caller.clone(), conversation(&parts.headers)?);

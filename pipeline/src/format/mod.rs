@@ -4,10 +4,12 @@ mod chat;
 mod common;
 mod count_tokens;
 mod embeddings;
+mod gemini;
 mod messages;
 
 use std::borrow::Cow;
 
+use bytes::Bytes;
 use cordon_policy::Author;
 use cordon_protocol::trace::Usage;
 use cordon_redaction::Edit;
@@ -16,6 +18,7 @@ pub use self::chat::Chat;
 pub(crate) use self::common::media;
 pub use self::count_tokens::CountTokens;
 pub use self::embeddings::Embeddings;
+pub use self::gemini::Gemini;
 pub use self::messages::Messages;
 use crate::json::Json;
 use crate::layout::{Layout, Part};
@@ -24,7 +27,7 @@ use crate::{Refusal, ReplyPass};
 
 const MAX_BLOCK_TYPES: usize = 32;
 
-pub const ALL: &[&dyn Format] = &[&Chat, &Messages];
+pub const ALL: &[&dyn Format] = &[&Chat, &Messages, &Gemini::Generate];
 
 pub fn named(name: &str) -> Option<&'static dyn Format> {
     ALL.iter().copied().chain([&Embeddings as &dyn Format, &CountTokens]).find(|format| format.name() == name)
@@ -76,6 +79,11 @@ pub trait Format: Layout + Sync {
 
     /// Edits that take out each proposal that has a notice, and say the notice instead.
     fn withdraw(&self, reply: Json<'_>, notices: &[Option<String>]) -> Vec<Edit>;
+
+    /// Corrects offsets into a rewritten reply's text, for a format that gives the quoted text beside them.
+    fn relocate_quotes(&self, reply: Bytes) -> Bytes {
+        reply
+    }
 
     /// A whole reply with one text.
     fn say(&self, model: &str, text: &str) -> String;

@@ -136,7 +136,7 @@ impl ReplyPass {
         let is_argument = |at| proposals.iter().any(|proposal| proposal.arguments.span().contains(&at));
         edits.extend(self.structure_edits(root, is_argument)?);
         self.calls = calls.iter().map(ReviewedCall::record).collect();
-        Ok(Review { reply: splice(body, document.source(), edits), calls })
+        Ok(Review { reply: self.format.relocate_quotes(splice(body, document.source(), edits)), calls })
     }
 
     /// The reply for the agent. Each call that has not passed is taken out, and the reply says so.

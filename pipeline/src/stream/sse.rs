@@ -86,6 +86,10 @@ impl SseWriter {
         self.0.push_str("\n\n");
     }
 
+    pub fn blank_lines(&mut self) {
+        self.0.push_str("\n\n");
+    }
+
     pub fn comment(&mut self) {
         self.0.push_str(": keep-alive\n\n");
     }

@@ -3,6 +3,7 @@
 //! To run every table over one more format, implement [`Format`] and add it to [`FORMATS`].
 
 mod chat;
+mod gemini;
 mod messages;
 
 use std::fmt;
@@ -12,9 +13,10 @@ use serde_json::{Value, json};
 use super::{Answer, Received, Reply};
 
 pub use chat::Chat;
+pub use gemini::Gemini;
 pub use messages::Messages;
 
-pub const FORMATS: &[&dyn Format] = &[&Chat, &Messages];
+pub const FORMATS: &[&dyn Format] = &[&Chat, &Messages, &Gemini { streamed: false }];
 /// The token counts that every scripted reply reports.
 pub const INPUT_TOKENS: u64 = 21;
 pub const OUTPUT_TOKENS: u64 = 8;
@@ -22,6 +24,10 @@ pub const OUTPUT_TOKENS: u64 = 8;
 pub trait Format: Sync {
     fn name(&self) -> &'static str;
     fn path(&self) -> &'static str;
+    /// For a format whose path says whether the answer is a stream.
+    fn at_path_for(&self, _streamed: bool) -> Option<&'static dyn Format> {
+        None
+    }
     fn provider_kind(&self) -> &'static str;
     /// The stop reason of a turn with no tool call.
     fn normal_stop(&self) -> &'static str;
@@ -45,9 +51,13 @@ pub struct Way {
 }
 
 impl Way {
+    pub fn new(format: &'static dyn Format, streamed: bool) -> Way {
+        Way { format: format.at_path_for(streamed).unwrap_or(format), streamed }
+    }
+
     /// Every format, buffered and streamed.
     pub fn all() -> impl Iterator<Item = Way> {
-        FORMATS.iter().flat_map(|&format| [false, true].map(|streamed| Way { format, streamed }))
+        FORMATS.iter().flat_map(|&format| [false, true].map(|streamed| Way::new(format, streamed)))
     }
 
     pub fn streams() -> impl Iterator<Item = Way> {

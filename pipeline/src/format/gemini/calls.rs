@@ -1,0 +1,132 @@
+//! Function calls: putting one together from `partialArgs`, and taking one out of a reply.
+
+use cordon_redaction::Edit;
+use serde_json::{Value, json};
+
+use super::keys::{camel, each, field};
+use super::{answer, parts_of};
+use crate::format::Malformed;
+use crate::json::{Draft, Json, array};
+
+const MAX_DEPTH: usize = 64;
+const SIGNATURE: &str = "thoughtSignature";
+
+pub(super) fn call_of(part: Json<'_>) -> Json<'_> {
+    field(part, "functionCall")
+}
+
+pub(super) fn is_call(part: Json<'_>) -> bool {
+    call_of(part).is_set()
+}
+
+pub(super) fn is_fragment(call: Json<'_>) -> bool {
+    field(call, "willContinue").is_true() || field(call, "partialArgs").is_set()
+}
+
+/// A call whose arguments are still arriving.
+#[derive(Default)]
+pub(super) struct OpenCall {
+    part: Draft,
+    call: Draft,
+    args: Value,
+}
+
+impl OpenCall {
+    /// Says whether the call is now whole.
+    pub fn take(&mut self, part: Json<'_>) -> Result<bool, Malformed> {
+        for (key, value) in part.members().filter(|(_, value)| value.is_set()) {
+            self.part.set(&camel(&key.text()), value.raw());
+        }
+        for (key, value) in call_of(part).members().filter(|(_, value)| value.is_set() && !value.is("")) {
+            match &*camel(&key.text()) {
+                "willContinue" => {}
+                "partialArgs" => each(value)
+                    .try_for_each(|piece| place(&mut self.args, piece))
+                    .ok_or("has `partialArgs` that do not fit together")?,
+                key if self.call.get(key).is_some_and(|known| known != value.raw()) => {
+                    return Err("begins a function call inside another");
+                }
+                key => self.call.set(key, value.raw()),
+            }
+        }
+        Ok(!field(call_of(part), "willContinue").is_true())
+    }
+
+    pub fn into_part(mut self) -> Draft {
+        if !self.args.is_null() {
+            self.call.set("args", self.args);
+        }
+        self.part.with("functionCall", self.call)
+    }
+}
+
+fn place(args: &mut Value, piece: Json<'_>) -> Option<()> {
+    let path = field(piece, "jsonPath").text();
+    let slot = follow(args, path.strip_prefix('$')?, MAX_DEPTH)?;
+    let given = ["stringValue", "numberValue", "boolValue"].map(|name| field(piece, name));
+    match (slot, given.into_iter().find(|value| value.is_set())) {
+        (Value::String(so_far), Some(more)) => so_far.push_str(&more.text()),
+        (slot, Some(value)) => *slot = serde_json::from_str(value.raw()).ok()?,
+        (_, None) => {}
+    }
+    Some(())
+}
+
+/// Makes the place that a path such as `.a[0]['b c']` names. An array grows by one item at a time.
+fn follow<'a>(value: &'a mut Value, path: &str, depth: usize) -> Option<&'a mut Value> {
+    if path.is_empty() {
+        return Some(value);
+    }
+    let depth = depth.checked_sub(1)?;
+    let (name, rest) = match (path.split_at_checked(1)?, path.get(2..)) {
+        ((".", rest), _) => rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())),
+        (("[", rest), Some(quoted)) if rest.starts_with('\'') => quoted.split_once("']")?,
+        (("[", rest), Some(quoted)) if rest.starts_with('"') => quoted.split_once("\"]")?,
+        (("[", rest), _) => {
+            let (index, rest) = rest.split_once(']')?;
+            let (index, items) = (index.parse().ok()?, or_new(value, json!([])).as_array_mut()?);
+            items.extend((index == items.len()).then_some(Value::Null));
+            return follow(items.get_mut::<usize>(index)?, rest, depth);
+        }
+        _ => return None,
+    };
+    follow(or_new(value, json!({})).as_object_mut()?.entry(name).or_insert(Value::Null), rest, depth)
+}
+
+fn or_new(value: &mut Value, empty: Value) -> &mut Value {
+    if value.is_null() {
+        *value = empty;
+    }
+    value
+}
+
+/// Takes one notice for each of the candidate's calls.
+pub(super) fn withdraw<'a>(
+    candidate: Json<'_>,
+    notices: &mut impl Iterator<Item = &'a Option<String>>,
+) -> Option<Edit> {
+    let (calls, others): (Vec<_>, Vec<_>) = parts_of(candidate).partition(|&part| is_call(part));
+    let (mut said, mut kept, mut signature) = (Vec::new(), Vec::new(), None);
+    for part in calls {
+        let own = Some(field(part, SIGNATURE)).filter(|it| it.is_set());
+        match notices.next().and_then(Option::as_deref) {
+            Some(notice) => {
+                said.push(notice);
+                signature = signature.or(own);
+            }
+            // Of parallel calls only the first is signed, and Google refuses a turn whose first call is not.
+            None => kept.push(match signature.take_if(|_| kept.is_empty() && own.is_none()) {
+                Some(inherited) => Draft::of(part).with(SIGNATURE, inherited.raw()).to_string(),
+                None => part.raw().to_owned(),
+            }),
+        }
+    }
+    if said.is_empty() {
+        return None;
+    }
+    let gap = if answer(candidate).is_empty() { "" } else { "\n\n" };
+    let mut notice = Draft::default().with_text("text", &[gap, &said.join("\n\n")].concat());
+    signature.iter().for_each(|signature| notice.set(SIGNATURE, signature.raw()));
+    let parts = others.iter().map(|part| part.raw().to_owned()).chain([notice.to_string()]).chain(kept);
+    Some(candidate.get("content").get("parts").replace(array(parts)))
+}
