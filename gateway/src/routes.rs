@@ -41,6 +41,8 @@ static ROUTES: &[Route] = &[
     Route::new("/v1beta/models/{model}:generateContent", &Gemini::Generate, Gemini, "/v1beta/models/{model}:generateContent"),
     Route::new("/v1beta/models/{model}:streamGenerateContent", &Gemini::Stream, Gemini, "/v1beta/models/{model}:streamGenerateContent?alt=sse"),
     Route::new("/v1beta/models/{model}:countTokens", &Gemini::CountTokens, Gemini, "/v1beta/models/{model}:countTokens"),
+    Route::new("/v1beta/models/{model}:embedContent", &Gemini::Embed, Gemini, "/v1beta/models/{model}:embedContent"),
+    Route::new("/v1beta/models/{model}:batchEmbedContents", &Gemini::Embed, Gemini, "/v1beta/models/{model}:batchEmbedContents"),
 ];
 
 impl Route {

@@ -160,6 +160,22 @@ async fn counting_tokens_is_redacted_in_both_forms() {
 }
 
 #[tokio::test]
+async fn text_to_embed_is_masked_and_all_of_a_batch_can_be_blocked() {
+    let stage = Stage::shared().await;
+    stage.tenant.policy("cards", "rules: [{ id: no-cards, data: [CARD], action: block }]").await;
+    let post = async |method, body| stage.tenant.agent.post(&format!("/v1beta/models/embedder:{method}"), body).await;
+    let one = |text: &str| json!({ "model": "models/embedder", "content": { "parts": [{ "text": text }] } });
+    let batch = |text: &str| json!({ "requests": [one(text), one("Hello")] });
+    for (method, body) in [("embedContent", &one as &dyn Fn(&str) -> Value), ("batchEmbedContents", &batch)] {
+        let vectors = json!({ "embeddings": [{ "values": [0.25] }] });
+        stage.provider.push(Reply::json(vectors.clone()));
+        assert_eq!(post(method, body(EMAIL)).await.ok().json(), vectors);
+        assert_eq!(stage.provider.last().json(), body("[REDACTED:EMAIL]"));
+        assert_eq!(post(method, body(CARD)).await.header("x-cordon-error"), "policy_denied");
+    }
+}
+
+#[tokio::test]
 async fn a_key_in_the_query_is_taken_and_goes_no_further() {
     let cordon = Cordon::serve().await;
     let (stage, way) = (Stage::on(&cordon).await, ways().next().unwrap());

@@ -35,7 +35,9 @@ impl<'a> Survey<'a> {
                 Section::Rest(_) if value.shape() == Shape::Number => {}
                 Section::Rest(part) => walk.visit(part, Some(key), value, Author::Metadata)?,
                 Section::Turns => {
-                    for turn in value.items().chain(Some(value).filter(|it| it.shape() != Shape::Array)) {
+                    // A batch to embed has no history, so all of it is one new message.
+                    let is_one = value.shape() != Shape::Array || format.embeds();
+                    for turn in value.items().filter(|_| !is_one).chain(is_one.then_some(value)) {
                         let author = format.author(turn);
                         walk.turn = Some(turns.len() as u32);
                         turns.push(author);

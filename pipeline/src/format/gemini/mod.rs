@@ -30,6 +30,8 @@ pub enum Gemini {
     Generate,
     Stream,
     CountTokens,
+    /// `embedContent` and `batchEmbedContents`.
+    Embed,
 }
 
 impl Layout for Gemini {
@@ -63,14 +65,26 @@ impl Layout for Gemini {
 
 impl Format for Gemini {
     fn name(&self) -> &'static str {
-        if *self == Gemini::CountTokens { "gemini_count_tokens" } else { "gemini" }
+        match self {
+            Gemini::Generate | Gemini::Stream => "gemini",
+            Gemini::CountTokens => "gemini_count_tokens",
+            Gemini::Embed => "gemini_embeddings",
+        }
+    }
+
+    fn embeds(&self) -> bool {
+        *self == Gemini::Embed
+    }
+
+    fn converses(&self) -> bool {
+        matches!(self, Gemini::Generate | Gemini::Stream)
     }
 
     fn section(&self, key: &str) -> Section {
         match &*camel(key) {
             "tools" => Section::Tools,
             "systemInstruction" => Section::System,
-            "contents" => Section::Turns,
+            "contents" | "content" | "requests" => Section::Turns,
             "model" => Section::Rest(Part::Identifier),
             "cachedContent" | "continuationToken" => Section::Rest(Part::Opaque("content at the provider")),
             "generationConfig" | "toolConfig" | "safetySettings" | "generateContentRequest" => {
@@ -93,9 +107,14 @@ impl Format for Gemini {
 
     fn outline<'a>(&self, request: Json<'a>) -> Result<Outline<'a>, Malformed> {
         let is_wrapped = *self == Gemini::CountTokens && field(request, "generateContentRequest").is_set();
-        if !is_wrapped && !is_objects(request.get("contents")) {
+        if self.embeds() {
+            if !is_objects(request.get("content")) && !is_objects(request.get("requests")) {
+                return Err("needs `content`, an object, or `requests`, an array of objects");
+            }
+        } else if !is_wrapped && !is_objects(request.get("contents")) {
             return Err("needs `contents`, an array of objects");
-        } else if request.get("tools").is_set() && !is_objects(request.get("tools")) {
+        }
+        if request.get("tools").is_set() && !is_objects(request.get("tools")) {
             return Err("has `tools` that are not an array of objects");
         } else if !fields(request, "cachedContent").all(|name| is_identifier(name.inner())) {
             return Err("has a `cachedContent` that is not the name of a cache");
@@ -122,6 +141,7 @@ impl Format for Gemini {
     fn summarize(&self, reply: Json<'_>, summary: &mut Summary) -> Result<(), Malformed> {
         let expected: &[&str] = match self {
             Gemini::CountTokens => &["totalTokens"],
+            Gemini::Embed => &["embedding", "embeddings"],
             _ => &["candidates", "promptFeedback", "usageMetadata"],
         };
         if !expected.iter().any(|name| field(reply, name).is_set()) && reply.raw() != "{}" {
