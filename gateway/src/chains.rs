@@ -59,7 +59,8 @@ impl Links {
     /// Entries leave the queue only once they are written, so a failure or a caller that leaves loses none.
     pub async fn write(&self, store: &Store) -> Result<(), StoreError> {
         let _turn = self.writing.lock().await;
-        let entries: Vec<_> = self.waiting().iter().map(|(key, value)| (key.clone(), Sealed(value.0.clone()))).collect();
+        let entries: Vec<_> =
+            self.waiting().iter().map(|(key, value)| (key.clone(), Sealed(value.0.clone()))).collect();
         store.set_all(&entries, LIFE).await?;
         self.waiting().drain(..entries.len());
         Ok(())
@@ -124,7 +125,8 @@ impl Chain {
         if pass.given.histories.is_empty() && pass.given.items.is_empty() {
             return Ok(());
         }
-        let (given, is_replay, sealing_key) = (std::mem::take(&mut pass.given), pass.is_replay, &agent.tenant.sealing_key);
+        let (given, is_replay, sealing_key) =
+            (std::mem::take(&mut pass.given), pass.is_replay, &agent.tenant.sealing_key);
         let (vault, mut entries) = (pass.vault(), Vec::new());
         if std::mem::take(&mut self.is_new) && (vault.take_changed() || is_replay) {
             let key = values_key(agent, &self.conversation);

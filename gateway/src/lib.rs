@@ -7,6 +7,7 @@ pub mod store;
 
 mod body;
 mod catalog;
+mod chains;
 mod erasure;
 mod failed_auth;
 mod holds;
@@ -78,6 +79,7 @@ pub(crate) struct Shared {
     pub timeouts: Timeouts,
     pub lookout: Lookout,
     pub vault_locks: VaultLocks,
+    pub links: chains::Links,
     pub tool_sessions: mcp::Sessions,
     pub cancellations: mcp::Cancellations,
     pub egress: Egress,
@@ -101,6 +103,7 @@ impl Gateway {
             store: Store::open(&config.data_dir.join("gateway.db")).await?,
             link: Link::new(&config.control_url, config.control_ca, config.token)?,
             vault_locks: VaultLocks::default(),
+            links: chains::Links::default(),
             tool_sessions: mcp::Sessions::default(),
             cancellations: mcp::Cancellations::default(),
             lookout: Lookout::default(),
@@ -125,12 +128,16 @@ impl Gateway {
                 spool.run(link),
                 store.keep_swept(),
                 self.shared.counters.keep_tidy(),
+                self.shared.links.keep_written(store),
                 self.shared.lookout.run(link),
                 failed_auths.keep_summarising(),
                 erasure::follow(directory, store, spool)
             )
         };
         stop.run_until_cancelled(work).await;
+        if let Err(error) = self.shared.links.write(store).await {
+            tracing::warn!("{error}");
+        }
         failed_auths.summarise();
         spool.drain(link).await;
     }

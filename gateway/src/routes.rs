@@ -7,7 +7,7 @@ use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{any, get, post};
 use cordon_oidc::{TENANT_HEADER, Token};
-use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Gemini, Messages};
+use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Gemini, Messages, Responses};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind::{self, *};
@@ -33,6 +33,10 @@ pub(crate) struct Route {
 #[rustfmt::skip]
 static ROUTES: &[Route] = &[
     Route::new("/v1/chat/completions", &Chat, OpenAi, "/chat/completions"),
+    Route::new("/v1/responses", &Responses::Create, OpenAi, "/responses"),
+    Route::new("/v1/responses/compact", &Responses::Compact, OpenAi, "/responses/compact"),
+    Route::new("/v1/responses/input_tokens", &Responses::InputTokens, OpenAi, "/responses/input_tokens"),
+    Route::new("/v1/conversations", &Responses::Conversation, OpenAi, "/conversations"),
 
     Route::new("/v1/messages", &Messages, Anthropic, "/v1/messages"),
     Route::new("/v1/messages/count_tokens", &CountTokens, Anthropic, "/v1/messages/count_tokens"),
@@ -92,6 +96,13 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
 async fn other_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
     match ROUTES.iter().find(|route| route.model_in(request.uri().path()).is_some()) {
         Some(route) if request.method() == Method::POST => model::serve(shared, route, request).await,
+        // On this status Codex falls back to HTTP at once.
+        _ if request.headers().get("upgrade").is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) => {
+            let refusal = Code::UnknownRoute.because("Cordon does not govern WebSockets. Call over HTTP.");
+            let mut response = respond::refusal(&Chat, &refusal, Id::generate());
+            *response.status_mut() = StatusCode::UPGRADE_REQUIRED;
+            response
+        }
         _ => unknown_route(&shared, request).await,
     }
 }

@@ -88,12 +88,27 @@ impl Store {
                  WHERE expires_at <= $4",
             ),
             Some(_) => sqlx::query(
-                "UPDATE entries SET value = $2, expires_at = $3, version = version + 1
+                "UPDATE entries SET value = $2, expires_at = max(expires_at, $3), version = version + 1
                  WHERE key = $1 AND expires_at > $4 AND version = $5",
             ),
         };
         let query = query.bind(key).bind(&value.0).bind(after(ttl)).bind(now()).bind(expected.map(u64::cast_signed));
         Ok(query.execute(pool).await?.rows_affected() == 1)
+    }
+
+    /// Writes the entries whatever was there. Of two with one key, the later stays.
+    pub async fn set_all(&self, entries: &[(String, Sealed)], ttl: Duration) -> Result<(), StoreError> {
+        let Store::Sqlite(pool) = self;
+        for batch in entries.chunks(64) {
+            let mut query = sqlx::QueryBuilder::<sqlx::Sqlite>::new(
+                "INSERT OR REPLACE INTO entries (key, value, expires_at, version) ",
+            );
+            query.push_values(batch, |mut row, (key, value)| {
+                row.push_bind(key).push_bind(&value.0).push_bind(after(ttl)).push("random() & 0xffffffffffff");
+            });
+            query.build().execute(pool).await?;
+        }
+        Ok(())
     }
 
     /// Keeps a live entry for at least `ttl` more.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use cordon_pipeline::{Code, Refusal};
-use cordon_protocol::crypto::CryptoError;
+use cordon_protocol::crypto::{CryptoError, Digest};
 use cordon_redaction::Vault;
 use http::HeaderMap;
 use tokio::sync::Mutex;
@@ -46,6 +46,14 @@ pub(crate) fn conversation(headers: &HeaderMap) -> Result<Option<String>, Refusa
     name.map(|name| Some(name.into())).ok_or_else(|| Code::InvalidRequest.because(help()))
 }
 
+fn vault_id(agent: &Agent, conversation: &str) -> Digest {
+    agent.caller.mac.digest(&["vault", &agent.caller.agent, conversation].map(str::as_bytes))
+}
+
+pub(crate) fn values_key(agent: &Agent, conversation: &str) -> String {
+    format!("vault/{}/{}", agent.caller.tenant, vault_id(agent, conversation))
+}
+
 /// Runs `work` on the conversation's vault, and stores what it issued before its result can be used. `vault_of` finds
 /// the vault in that result, if it is to be kept. If another gateway wrote first, the work is done again.
 pub(crate) async fn with_vault<T>(
@@ -57,9 +65,8 @@ pub(crate) async fn with_vault<T>(
 ) -> Result<T, Refusal> {
     let Some(conversation) = conversation else { return work(Vault::default()) };
     let (store, sealing_key, caller) = (&shared.store, &agent.tenant.sealing_key, &agent.caller);
-    let id = caller.mac.digest(&["vault", &caller.agent, conversation].map(str::as_bytes));
-    let (values_key, numbers_key) =
-        (format!("vault/{}/{id}", caller.tenant), format!("numbers/{}/{id}", caller.tenant));
+    let id = vault_id(agent, conversation);
+    let (values_key, numbers_key) = (values_key(agent, conversation), format!("numbers/{}/{id}", caller.tenant));
     let _turn = shared.vault_locks.0[usize::from(id.0[0])].lock().await;
     for _ in 0..MAX_ATTEMPTS {
         let (values, numbers) = (store.get(&values_key).await?, store.get(&numbers_key).await?);

@@ -24,6 +24,7 @@ async fn a_held_stream_is_kept_alive() {
             .until(match way.format.name() {
                 "messages" => "event: ping",
                 "gemini" => "\n\n",
+                "responses" => "event: keepalive",
                 _ => "\n\n:",
             })
             .await;

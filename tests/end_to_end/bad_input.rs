@@ -22,6 +22,7 @@ async fn a_malformed_request_is_refused() {
         let (before, after) = text.split_once("HERE").unwrap();
         let extra = |member: &str| format!("{},{member}}}", &text[..text.len() - 1]).into_bytes();
         let nested = |depth| extra(&format!(r#""extra":{}{}"#, "[".repeat(depth), "]".repeat(depth)));
+        let turns = ["messages", "input", "contents"].into_iter().find(|key| good[key].is_array()).unwrap();
         let bodies = [
             ("JSON", Vec::new()),
             ("JSON", text[..text.len() - 3].into()),
@@ -32,7 +33,7 @@ async fn a_malformed_request_is_refused() {
             ("128", nested(129)),
             ("128", nested(100_000)),
             ("duplicate", extra(&format!(r#""{turns}":[]"#))),
-            (turns, with(turns, json!(EMAIL))),
+            (turns, with(turns, json!({ "text": EMAIL }))),
             (turns, with(turns, json!([EMAIL]))),
         ];
         let about_the_model = [

@@ -30,6 +30,7 @@ mod mcp_approvals;
 mod oidc;
 mod own_kinds;
 mod policy_cli;
+mod responses;
 mod restoring;
 mod rules;
 mod startup;

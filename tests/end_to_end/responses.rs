@@ -22,7 +22,11 @@ async fn post(agent: &Client, mut request: Value) -> Answer {
 /// Gives the response as the agent sees it.
 async fn ask(stage: &Stage, streamed: bool, mut request: Value, reply: &Value) -> Value {
     request["stream"] = json!(streamed);
-    stage.provider.push(if streamed { Reply::sse().bytes(Responses::stream(reply, 3).concat()) } else { Reply::json(reply.clone()) });
+    stage.provider.push(if streamed {
+        Reply::sse().bytes(Responses::stream(reply, 3).concat())
+    } else {
+        Reply::json(reply.clone())
+    });
     let answer = post(&stage.tenant.agent, request).await.ok();
     if streamed { Responses::gather(&answer) } else { answer.json() }
 }
@@ -39,7 +43,8 @@ async fn a_chain_keeps_its_vault_through_branches_and_a_crash() {
         ask(&stage, streamed, json!({ "input": EMAIL }), &reply("resp_a", "Hello")).await;
         for (number, address) in [(2, OTHER_EMAIL), (3, "cy@example.test")] {
             let request = json!({ "input": address, "previous_response_id": "resp_a" });
-            let response = ask(&stage, streamed, request, &reply("resp_b", &format!("<EMAIL_1> <EMAIL_{number}>"))).await;
+            let response =
+                ask(&stage, streamed, request, &reply("resp_b", &format!("<EMAIL_1> <EMAIL_{number}>"))).await;
             assert_eq!(stage.provider.last().json()["input"], format!("<EMAIL_{number}>"));
             assert_eq!(said(&response), format!("{EMAIL} {address}"));
         }
@@ -111,7 +116,8 @@ async fn every_kind_of_call_is_ruled_on_and_the_chain_goes_on_without_it() {
         assert_eq!(said(&response).matches("did not run").count(), tools.len(), "{response}");
         assert_eq!(response["output"].as_array().unwrap()[1..], [allowed.clone()]);
 
-        ask(&stage, streamed, json!({ "input": "And now?", "previous_response_id": "resp_1" }), &reply("resp_2", "Hi")).await;
+        ask(&stage, streamed, json!({ "input": "And now?", "previous_response_id": "resp_1" }), &reply("resp_2", "Hi"))
+            .await;
         let sent = stage.provider.last().json();
         let input = sent["input"].as_array().unwrap().iter();
         let input = Vec::from_iter(input.map(|item| item["call_id"].as_str().or(item["content"].as_str()).unwrap()));
@@ -158,5 +164,8 @@ async fn what_would_go_around_the_gateway_is_refused() {
 
     stage.provider.push(Reply::json(json!({ "object": "response.input_tokens", "input_tokens": 7 })));
     let count = agent.post("/v1/responses/input_tokens", json!({ "model": "gpt-test", "input": EMAIL })).await.ok();
-    assert_eq!((&count.json()["input_tokens"], &stage.provider.last().json()["input"]), (&json!(7), &json!("<EMAIL_1>")));
+    assert_eq!(
+        (&count.json()["input_tokens"], &stage.provider.last().json()["input"]),
+        (&json!(7), &json!("<EMAIL_1>"))
+    );
 }

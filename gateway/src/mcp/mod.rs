@@ -35,7 +35,7 @@ use crate::directory::Agent;
 use crate::recording::Recording;
 use crate::routes::authenticate;
 use crate::vaults::conversation;
-use crate::{Shared, body, respond};
+use crate::{Shared, body, chains, respond};
 
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
 /// A client that asked for progress hears sooner that its call is waiting.
@@ -73,7 +73,7 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
         }
     };
     let mut recording = record();
-    let conversation = match conversation(&parts.headers) {
+    let conversation = match async { chains::named(&shared, &agent, conversation(&parts.headers)?).await }.await {
         Ok(conversation) => conversation,
         Err(refusal) => {
             return envelope.refuse(method, &refusal).recorded(&mut recording).into_response(recording.id());

@@ -22,6 +22,7 @@ use self::outlet::Outlet;
 pub(crate) use self::target::Forwarded;
 use self::upstream::Answer;
 pub use self::upstream::Timeouts;
+use crate::chains::{self, Chain};
 use crate::directory::Agent;
 use crate::limits::{Meter, Progress};
 use crate::recording::Recording;
@@ -38,6 +39,7 @@ struct Call {
     /// Names the held reply of this same call.
     digest: Option<Digest>,
     pass: ReplyPass,
+    chain: Option<Chain>,
     recording: Recording,
     /// Of the answer.
     headers: HeaderMap,
@@ -63,7 +65,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
         }
     };
     let mut recording = Recording::begin(&shared.spool, &agent, route.format.name(), &parts);
-    let Admitted { clearance, digest, reply } =
+    let (Admitted { clearance, digest, reply }, chain) =
         match admit(&shared, route, &agent, (&parts, body), &mut recording).await {
             Ok(admitted) => admitted,
             Err(refusal) => {
@@ -72,8 +74,18 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
             }
         };
     let (forwarded, headers) = (Forwarded::from(parts), HeaderMap::new());
-    let call =
-        Box::new(Call { shared, route, agent, forwarded, digest, pass: reply, recording, headers, outlet: None });
+    let call = Box::new(Call {
+        shared,
+        route,
+        agent,
+        forwarded,
+        digest,
+        pass: reply,
+        chain,
+        recording,
+        headers,
+        outlet: None,
+    });
     if call.pass.wants_stream() {
         outlet::stream(call, clearance).await
     } else {
@@ -87,18 +99,22 @@ async fn admit(
     agent: &Arc<Agent>,
     (parts, body): (&Parts, Body),
     recording: &mut Recording,
-) -> Result<Admitted, Refusal> {
-    let body = body::read_request(&parts.headers, body).await?;
+) -> Result<(Admitted, Option<Chain>), Refusal> {
+    let mut body = body::read_request(&parts.headers, body).await?;
     route.check_query(parts)?;
     // The agent may have been shut out while its body arrived.
     shared.directory.refresh(agent)?;
-    let (caller, conversation) = (agent.caller.clone(), conversation(&parts.headers)?);
+    let (caller, mut conversation) = (agent.caller.clone(), conversation(&parts.headers)?);
+    let chain = chains::follow(shared, agent, route.format, (&mut conversation, &mut body)).await?;
     let model = route.model_in(parts.uri.path()).map(str::to_owned);
     let request = cordon_pipeline::Request { caller, format: route.format, model, conversation, body };
     let admitted = decide(shared, agent, &request, recording).await?;
     target::providers(agent, route, admitted.reply.model())?;
+    if let Some(chain) = &chain {
+        chain.prolong(shared, agent).await?;
+    }
     recording.open()?;
-    Ok(admitted)
+    Ok((admitted, chain))
 }
 
 async fn decide(
@@ -180,6 +196,10 @@ impl Call {
         };
         self.recording.answered(status.as_u16());
         Some(respond::answer(status, std::mem::take(&mut self.headers), body, self.recording.id()))
+    }
+
+    fn bind_ids(&mut self) -> Result<(), Refusal> {
+        self.chain.as_mut().map_or(Ok(()), |chain| chain.bind(&self.shared, &self.agent, &mut self.pass))
     }
 
     /// A provider's error keeps its status if no stream has begun.

@@ -6,6 +6,7 @@ mod count_tokens;
 mod embeddings;
 mod gemini;
 mod messages;
+mod responses;
 
 use std::borrow::Cow;
 
@@ -20,6 +21,8 @@ pub use self::count_tokens::CountTokens;
 pub use self::embeddings::Embeddings;
 pub use self::gemini::Gemini;
 pub use self::messages::Messages;
+pub use self::responses::Responses;
+use crate::history::History;
 use crate::json::Json;
 use crate::layout::{Layout, Part};
 use crate::stream::SseWriter;
@@ -27,7 +30,7 @@ use crate::{Refusal, ReplyPass};
 
 const MAX_BLOCK_TYPES: usize = 32;
 
-pub const ALL: &[&dyn Format] = &[&Chat, &Messages, &Gemini::Generate];
+pub const ALL: &[&dyn Format] = &[&Chat, &Messages, &Responses::Create, &Gemini::Generate];
 
 pub fn named(name: &str) -> Option<&'static dyn Format> {
     ALL.iter().copied().chain([&Embeddings as &dyn Format, &CountTokens]).find(|format| format.name() == name)
@@ -85,6 +88,16 @@ pub trait Format: Layout + Sync {
         reply
     }
 
+    /// Each text that has citations, with their offsets into it, in code points.
+    fn citations<'a>(&self, _reply: Json<'a>) -> Vec<(Json<'a>, Vec<Json<'a>>)> {
+        Vec::new()
+    }
+
+    /// For a format whose provider keeps history.
+    fn history(&self) -> Option<&dyn History> {
+        None
+    }
+
     /// A whole reply with one text.
     fn say(&self, model: &str, text: &str) -> String;
 
@@ -115,6 +128,9 @@ pub trait Relay: Send {
 
     /// Sends what became of the reply that `end` gave, and closes the stream.
     fn finish(&mut self, held: Option<Json<'_>>, out: &mut SseWriter);
+
+    /// Is shown a buffered reply that will be rendered after a wait.
+    fn foresee(&mut self, _reply: Json<'_>) {}
 
     /// Sends a whole buffered reply as a stream.
     fn render(&mut self, reply: Json<'_>, out: &mut SseWriter);

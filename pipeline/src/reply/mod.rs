@@ -7,6 +7,7 @@ mod markup;
 mod restore;
 mod scope;
 mod shell;
+mod shifts;
 mod text;
 mod trust;
 
@@ -21,9 +22,11 @@ use foldhash::HashSet;
 
 pub use self::call::{ReviewedCall, Ruling};
 pub(crate) use self::scope::Scope;
+use self::shifts::Shifts;
 pub(crate) use self::text::LiveText;
 use crate::demand::{Demand, written_bytes};
 use crate::format::{Summary, Wishes};
+use crate::history::Given;
 use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::{Part, Slot, Walk};
 use crate::notes::Notes;
@@ -38,6 +41,7 @@ pub struct ReplyPass {
     pub demand: Demand,
     /// What the model has written. It is counted only once this is set.
     pub written_bytes: Option<u64>,
+    pub given: Given,
     pub(crate) format: &'static dyn Format,
     pub(crate) wishes: Wishes,
     pub(crate) summary: Summary,
@@ -60,6 +64,7 @@ impl ReplyPass {
             is_replay: false,
             demand: Demand::default(),
             written_bytes: None,
+            given: Given::default(),
             format,
             wishes,
             summary: Summary::default(),
@@ -135,6 +140,16 @@ impl ReplyPass {
         }
         let is_argument = |at| proposals.iter().any(|proposal| proposal.arguments.span().contains(&at));
         edits.extend(self.structure_edits(root, is_argument)?);
+        untangle(&mut edits);
+        let moved = self.format.citations(root).into_iter().flat_map(|(text, offsets)| {
+            let shifts = Shifts::of(text, &edits);
+            offsets.into_iter().filter_map(move |offset| shifts.moved(offset))
+        });
+        let moved: Vec<_> = moved.collect();
+        edits.extend(moved);
+        if let Some(history) = self.format.history() {
+            history.note_ids(root, &mut self.given);
+        }
         self.calls = calls.iter().map(ReviewedCall::record).collect();
         Ok(Review { reply: self.format.relocate_quotes(splice(body, document.source(), edits)), calls })
     }
@@ -152,6 +167,10 @@ impl ReplyPass {
             return Ok(reply);
         }
         let document = Document::from_bytes(&reply).map_err(Refusal::bad_reply)?;
+        if let Some(history) = self.format.history() {
+            history.note_ids(document.root(), &mut self.given);
+            self.given.results = history.results(document.root(), &notices);
+        }
         Ok(splice(&reply, document.source(), self.format.withdraw(document.root(), &notices)))
     }
 
@@ -172,6 +191,14 @@ impl ReplyPass {
         edits.append(&mut others);
         untangle(&mut edits);
         Ok(value.edited(&edits))
+    }
+
+    /// As `rewrite`, for a piece whose findings another piece counts.
+    pub(crate) fn repeat(&mut self, value: Json<'_>, edits: Vec<Edit>) -> Result<String, Refusal> {
+        let was_repeat = std::mem::replace(&mut self.notes.is_repeat, true);
+        let rewritten = self.rewrite(value, edits);
+        self.notes.is_repeat = was_repeat;
+        rewritten
     }
 
     fn structure_edits(&mut self, root: Json<'_>, is_done: impl Fn(usize) -> bool) -> Result<Vec<Edit>, Refusal> {

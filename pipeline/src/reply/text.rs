@@ -6,6 +6,7 @@ use cordon_redaction::{Context, Edit, HoldBack, Scan, apply, mask, untangle};
 use super::ReplyPass;
 use super::exfiltration::last_bytes;
 use super::markup::Markup;
+use super::shifts::Shifts;
 use crate::Refusal;
 use crate::injection::{LINK_NOTICE, Treatment};
 use crate::json::{Json, Paths, escape};
@@ -22,6 +23,7 @@ pub struct LiveText {
     markup: Markup,
     /// As the provider sent it. It is kept only if the reply could be held for an approval.
     pub whole: String,
+    pub(crate) shifts: Shifts,
     /// The last few bytes that were settled.
     lead: String,
 }
@@ -49,6 +51,7 @@ impl ReplyPass {
             live.whole.push_str(piece.unwrap_or_default());
         }
         let edits = self.text_edits(&live.lead, settled.text, settled.scan, &mut live.markup, path)?;
+        live.shifts.push(settled.text, &edits);
         live.lead.push_str(last_bytes(settled.text));
         live.lead.drain(..live.lead.len() - last_bytes(&live.lead).len());
         Ok(apply(settled.text, &edits))

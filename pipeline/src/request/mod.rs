@@ -20,6 +20,7 @@ pub(crate) use self::sightings::kinds_in;
 pub(crate) use self::survey::Survey;
 use crate::demand::Demand;
 use crate::format::{Format, Outline};
+use crate::history::without_mark;
 use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::Slot;
 use crate::notes::{Notes, Site, blocked};
@@ -98,7 +99,7 @@ impl Withheld {
 /// Fills in the trace, also when the request is refused. An error means that the request could not be read.
 pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Governed, Refusal> {
     let Request { caller, format, model, conversation, body } = request;
-    let body = body.slice_ref(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body));
+    let body = without_mark(body);
     let (as_sent, body) = (body.clone(), format.spell_out(&body)?.map_or(body, Bytes::from));
     let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
     let root = document.root();
@@ -134,12 +135,14 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
     }
     (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
     trace.injections = notes.injections;
+    // A reply that the provider keeps names a conversation by its id.
+    let is_kept = format.history().is_some_and(|history| history.is_kept(root));
     let refusal = redaction
         .blocked
-        .or_else(|| check_conversation(caller, conversation.as_deref()).err().filter(|_| !format.embeds()));
+        .or_else(|| check_conversation(caller, conversation.as_deref()).err().filter(|_| !format.embeds() && !is_kept));
     let outcome = refusal.map_or(gate, Err).map(|gate| {
         let permit = Permit(outbound.clone());
-        if conversation.is_some() {
+        if conversation.is_some() || is_kept {
             scope.remember_hosts(&survey.slots);
         }
         scope.remember_request(*format, body.clone());

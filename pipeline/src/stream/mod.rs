@@ -82,6 +82,12 @@ impl StreamPass {
         Ok(())
     }
 
+    /// Some formats can keep a stream alive only once they know the id of its reply.
+    pub fn foresee(&mut self, reply: &[u8]) -> Result<(), Refusal> {
+        self.relay.foresee(Document::from_bytes(reply).map_err(Refusal::bad_reply)?.root());
+        Ok(())
+    }
+
     /// Streams a reply that was concluded whole.
     pub fn render(&mut self, reply: &[u8]) -> Result<(), Refusal> {
         self.relay.render(Document::from_bytes(reply).map_err(Refusal::bad_reply)?.root(), &mut self.out);

@@ -16,10 +16,13 @@ impl History for Responses {
 
     fn references(&self, request: Json<'_>) -> Vec<String> {
         // Some servers read keys in any letter case.
-        let names = |key: Json<'_>| ["previous_response_id", "conversation"].iter().any(|it| key.text().eq_ignore_ascii_case(it));
+        let names = |key: Json<'_>| {
+            ["previous_response_id", "conversation"].iter().any(|it| key.text().eq_ignore_ascii_case(it))
+        };
         let histories = request.members().filter(|&(key, value)| names(key) && value.is_set() && !value.is(""));
         let turns = request.get("input").items().chain(request.get("items").items());
-        let stored = turns.filter_map(|item| if items::is_reference(item) { Some(item.get("id")) } else { compacted(item) });
+        let stored =
+            turns.filter_map(|item| if items::is_reference(item) { Some(item.get("id")) } else { compacted(item) });
         histories.map(|(_, value)| id_of(value)).chain(stored).map(|id| id.text().into_owned()).collect()
     }
 

@@ -40,9 +40,10 @@ impl Layout for Responses {
             (_, "action" | "actions" | "operation") => Part::Data,
             (kind, "name" | "namespace") if kind.contains("_call") => Part::Identifier,
             (_, "name") if matches!(member.under, "tools" | "tool_choice" | "format") => Part::Identifier,
-            (_, "item_id" | "previous_response_id" | "approval_request_id" | "caller_id" | "container_id" | "phase") => {
-                Part::Identifier
-            }
+            (
+                _,
+                "item_id" | "previous_response_id" | "approval_request_id" | "caller_id" | "container_id" | "phase",
+            ) => Part::Identifier,
             ("image_generation_call", "result") | (_, "partial_image_b64") | ("response.audio.delta", "delta") => {
                 common::media(member.value)
             }
@@ -109,7 +110,8 @@ impl Format for Responses {
         let format = request.get("text").get("format").get("type");
         let wishes = Wishes { stream, usage: true, structured: format.is("json_object") || format.is("json_schema") };
         let mut outline = Outline { model, wishes, ..Outline::default() };
-        let adding = input.items().chain(request.get("items").items()).filter(|it| !it.get("type").is("mcp_list_tools"));
+        let adding =
+            input.items().chain(request.get("items").items()).filter(|it| !it.get("type").is("mcp_list_tools"));
         for tool in tools.items().chain(adding.flat_map(|item| item.get("tools").items())) {
             items::declare(tool, "", &mut outline);
         }
@@ -156,7 +158,8 @@ impl Format for Responses {
 
     fn citations<'a>(&self, reply: Json<'a>) -> Vec<(Json<'a>, Vec<Json<'a>>)> {
         let parts = reply.get("output").items().flat_map(|item| item.get("content").items());
-        let cited = |part: Json<'a>| (part.get("text"), part.get("annotations").items().flat_map(items::offsets).collect());
+        let cited =
+            |part: Json<'a>| (part.get("text"), part.get("annotations").items().flat_map(items::offsets).collect());
         parts.filter(|part| part.get("annotations").items().next().is_some()).map(cited).collect()
     }
 
@@ -168,6 +171,10 @@ impl Format for Responses {
         let said = notices.iter().flatten().map(String::as_str).collect::<Vec<_>>().join("\n\n");
         kept.insert(first_call, items::message(&said).to_string());
         vec![output.replace(array(kept))]
+    }
+
+    fn converses(&self) -> bool {
+        *self == Responses::Create
     }
 
     fn history(&self) -> Option<&dyn History> {

@@ -58,7 +58,13 @@ impl ResponsesRelay {
         Ok(is_held)
     }
 
-    fn finish_item(&mut self, index: u64, item: Json<'_>, pass: &mut ReplyPass, out: &mut SseWriter) -> Result<(), Refusal> {
+    fn finish_item(
+        &mut self,
+        index: u64,
+        item: Json<'_>,
+        pass: &mut ReplyPass,
+        out: &mut SseWriter,
+    ) -> Result<(), Refusal> {
         if !self.items.contains_key(&index) {
             self.add(index, item, true)?;
         }
@@ -87,7 +93,13 @@ impl ResponsesRelay {
     }
 
     /// An event inside an item, or one that is not known.
-    fn detail(&mut self, kind: &str, event: Json<'_>, pass: &mut ReplyPass, out: &mut SseWriter) -> Result<(), Refusal> {
+    fn detail(
+        &mut self,
+        kind: &str,
+        event: Json<'_>,
+        pass: &mut ReplyPass,
+        out: &mut SseWriter,
+    ) -> Result<(), Refusal> {
         let (family, step) = kind.strip_prefix("response.").and_then(|it| it.rsplit_once('.')).unwrap_or_default();
         let (index, mut edits) = (event.get("output_index"), Vec::new());
         if let Some(known) = index.as_u64() {
@@ -127,7 +139,8 @@ impl ResponsesRelay {
                         edits.extend(repeat.is_set().then(|| repeat.replace("\"\"")));
                         self.pass_on(kind, event, edits, pass, out)?;
                         let text = self.items.get_mut(&known).and_then(|item| item.texts.get_mut(&place));
-                        return text.map_or(Ok(()), |it| it.hear(Some(&repeat.text()), pass, (&mut self.sequence, out)));
+                        return text
+                            .map_or(Ok(()), |it| it.hear(Some(&repeat.text()), pass, (&mut self.sequence, out)));
                     }
                 }
             }
@@ -169,7 +182,13 @@ impl ResponsesRelay {
         pass.repeat(response, edits)
     }
 
-    fn conclude(&mut self, kind: &str, response: Json<'_>, pass: &mut ReplyPass, out: &mut SseWriter) -> Result<(), Refusal> {
+    fn conclude(
+        &mut self,
+        kind: &str,
+        response: Json<'_>,
+        pass: &mut ReplyPass,
+        out: &mut SseWriter,
+    ) -> Result<(), Refusal> {
         let goes = self.envelope(response, pass)?;
         self.begin(out);
         for (index, item) in response.get("output").items().enumerate() {
@@ -214,7 +233,13 @@ impl ResponsesRelay {
 }
 
 impl Relay for ResponsesRelay {
-    fn event(&mut self, name: &str, event: Json<'_>, pass: &mut ReplyPass, out: &mut SseWriter) -> Result<bool, Refusal> {
+    fn event(
+        &mut self,
+        name: &str,
+        event: Json<'_>,
+        pass: &mut ReplyPass,
+        out: &mut SseWriter,
+    ) -> Result<bool, Refusal> {
         let kind = Some(event.get("type").inner()).filter(|kind| !kind.is_empty()).unwrap_or(name);
         let (index, item) = (event.get("output_index").as_u64().unwrap_or(0), event.get("item"));
         match kind {

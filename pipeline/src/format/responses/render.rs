@@ -50,7 +50,8 @@ impl Sequence {
     }
 
     fn part(&mut self, at: Draft, part: Json<'_>, out: &mut SseWriter) {
-        let (family, key) = if part.get("type").is("refusal") { ("refusal", "refusal") } else { ("output_text", "text") };
+        let (family, key) =
+            if part.get("type").is("refusal") { ("refusal", "refusal") } else { ("output_text", "text") };
         let added = Draft::of(part).with_text(key, "").with("annotations", "[]");
         self.send("response.content_part.added", at.clone().with("part", added), out);
         let (text, of_text) = (part.get(key).json(), at.clone().with("logprobs", "[]"));

@@ -5,6 +5,7 @@
 mod chat;
 mod gemini;
 mod messages;
+mod responses;
 
 use std::fmt;
 
@@ -15,8 +16,9 @@ use super::{Answer, Received, Reply};
 pub use chat::Chat;
 pub use gemini::Gemini;
 pub use messages::Messages;
+pub use responses::Responses;
 
-pub const FORMATS: &[&dyn Format] = &[&Chat, &Messages, &Gemini { streamed: false }];
+pub const FORMATS: &[&dyn Format] = &[&Chat, &Messages, &Responses, &Gemini { streamed: false }];
 /// The token counts that every scripted reply reports.
 pub const INPUT_TOKENS: u64 = 21;
 pub const OUTPUT_TOKENS: u64 = 8;

@@ -11,7 +11,8 @@ impl Responses {
     pub fn stream(response: &Value, cut: usize) -> Vec<String> {
         let mut begun = response.clone();
         (begun["output"], begun["usage"], begun["status"]) = (json!([]), Value::Null, json!("in_progress"));
-        let mut events = Vec::from(["created", "in_progress"].map(|step| (step.to_owned(), json!({ "response": begun }))));
+        let mut events =
+            Vec::from(["created", "in_progress"].map(|step| (step.to_owned(), json!({ "response": begun }))));
         for (index, item) in items(&response["output"]).iter().enumerate() {
             let mut send = |kind: &str, mut event: Value| {
                 (event["output_index"], event["item_id"]) = (json!(index), item["id"].clone());
@@ -37,7 +38,9 @@ impl Responses {
                 send("content_part.done", json!({ "content_index": at, "part": part }));
             }
             if let Some(arguments) = item["arguments"].as_str() {
-                pieces(arguments, cut).iter().for_each(|it| send("function_call_arguments.delta", json!({ "delta": it })));
+                pieces(arguments, cut)
+                    .iter()
+                    .for_each(|it| send("function_call_arguments.delta", json!({ "delta": it })));
                 send("function_call_arguments.done", json!({ "arguments": arguments }));
             }
             send("output_item.done", json!({ "item": item }));
