@@ -7,7 +7,9 @@ mod exchange;
 use cordon_pipeline::format::ALL;
 use cordon_redaction::Vault;
 
-const REQUEST: &str = r#"{"model":"m","stream":true,"messages":[{"role":"user","content":"ana@example.test"}]}"#;
+/// Every format finds its turns here.
+const REQUEST: &str = r#"{"model":"m","stream":true,"messages":[{"role":"user","content":"ana@example.test"}],
+    "input":"ana@example.test","contents":[{"parts":[{"text":"ana@example.test"}]}]}"#;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for &format in ALL {

@@ -7,9 +7,8 @@ use std::time::{Duration, Instant};
 use axum::extract::{Path, Request, State};
 use axum::response::Response;
 use cordon_egress::Egress;
-use cordon_pipeline::format::{self, Chat, Messages};
 use cordon_pipeline::json::Document;
-use cordon_pipeline::{Code, Format, Refusal};
+use cordon_pipeline::{Code, Refusal};
 use cordon_policy::{Action, Facts};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind;
@@ -21,7 +20,7 @@ use tokio::sync::Mutex;
 use crate::directory::{Agent, Upstream};
 use crate::model::Forwarded;
 use crate::recording::Recording;
-use crate::routes::authenticate;
+use crate::routes::{authenticate, dialect};
 use crate::{Shared, body, respond};
 
 /// Claude Code waits three seconds for the list.
@@ -45,13 +44,7 @@ pub(crate) async fn one(State(shared): State<Arc<Shared>>, Path(id): Path<String
 
 async fn serve(shared: &Shared, request: Request, wanted: Option<&str>) -> Response {
     let (parts, _) = request.into_parts();
-    let (vendor, format): (_, &dyn Format) = if parts.uri.path().starts_with("/v1beta") {
-        (ProviderKind::Gemini, format::named("gemini").unwrap_or(&Chat))
-    } else if parts.headers.contains_key("anthropic-version") {
-        (ProviderKind::Anthropic, &Messages)
-    } else {
-        (ProviderKind::OpenAi, &Chat)
-    };
+    let (vendor, format) = dialect(&parts);
     let agent = match authenticate(shared, &parts).await {
         Ok(agent) => agent,
         Err(refusal) => return respond::refusal(format, &refusal, Id::generate()),

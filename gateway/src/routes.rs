@@ -20,8 +20,6 @@ use crate::{Shared, body, catalog, mcp, model, respond};
 /// Stands for the model in a path.
 pub(crate) const MODEL: &str = "{model}";
 
-const GEMINI: &str = "/v1beta/";
-
 pub(crate) struct Route {
     path: &'static str,
     pub format: &'static dyn Format,
@@ -47,6 +45,12 @@ static ROUTES: &[Route] = &[
     Route::new("/v1beta/models/{model}:countTokens", &Gemini::CountTokens, Gemini, "/v1beta/models/{model}:countTokens"),
     Route::new("/v1beta/models/{model}:embedContent", &Gemini::Embed, Gemini, "/v1beta/models/{model}:embedContent"),
     Route::new("/v1beta/models/{model}:batchEmbedContents", &Gemini::Embed, Gemini, "/v1beta/models/{model}:batchEmbedContents"),
+
+    Route::new("/v1/models/{model}:generateContent", &Gemini::Generate, Gemini, "/v1/models/{model}:generateContent"),
+    Route::new("/v1/models/{model}:streamGenerateContent", &Gemini::Stream, Gemini, "/v1/models/{model}:streamGenerateContent?alt=sse"),
+    Route::new("/v1/models/{model}:countTokens", &Gemini::CountTokens, Gemini, "/v1/models/{model}:countTokens"),
+    Route::new("/v1/models/{model}:embedContent", &Gemini::Embed, Gemini, "/v1/models/{model}:embedContent"),
+    Route::new("/v1/models/{model}:batchEmbedContents", &Gemini::Embed, Gemini, "/v1/models/{model}:batchEmbedContents"),
 ];
 
 impl Route {
@@ -86,9 +90,11 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
     });
     let governed = governed.route("/mcp/{server}", any(mcp::serve));
-    let governed = governed.route("/v1/models", get(catalog::list)).route("/v1/models/{*id}", get(catalog::one));
+    let governed = ["/v1/models", "/v1beta/models"].into_iter().fold(governed, |router, path| {
+        router.route(path, get(catalog::list)).route(&format!("{path}/{{*id}}"), get(catalog::one))
+    });
     // Claude Code warms its connection with `/api/hello`.
-    let governed = governed.route("/v1beta/models", get(catalog::list)).route("/api/hello", get("ok\n"));
+    let governed = governed.route("/api/hello", get("ok\n"));
     governed.fallback(other_route).method_not_allowed_fallback(other_route).with_state(shared)
 }
 
@@ -117,18 +123,22 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
     }
 }
 
+/// The vendor whose SDK made a request that names no format of its own.
+pub(crate) fn dialect(request: &Parts) -> (ProviderKind, &'static dyn Format) {
+    let path = request.uri.path();
+    let has_key_in_query = path.starts_with("/v1/models") && query(request).any(|pair| pair.starts_with("key="));
+    if path.starts_with("/v1beta/") || has_key_in_query || request.headers.contains_key("x-goog-api-key") {
+        (ProviderKind::Gemini, &Gemini::Generate)
+    } else if request.headers.contains_key("anthropic-version") || path.starts_with("/v1/messages") {
+        (Anthropic, &Messages)
+    } else {
+        (OpenAi, &Chat)
+    }
+}
+
 async fn unknown_route(shared: &Shared, request: Request) -> Response {
-    let is_anthropic =
-        request.headers().contains_key("anthropic-version") || request.uri().path().contains("/messages");
-    let format: &dyn Format =
-        if request.uri().path().starts_with(GEMINI) || request.headers().contains_key("x-goog-api-key") {
-            &Gemini::Generate
-        } else if is_anthropic {
-            &Messages
-        } else {
-            &Chat
-        };
     let (request, body) = request.into_parts();
+    let (_, format) = dialect(&request);
     let stranger = authenticate(shared, &request).await.err();
     body::discard(body);
     let paths: Vec<_> = ROUTES.iter().map(|route| route.path).collect();
@@ -168,7 +178,7 @@ fn credentials(request: &Parts) -> impl Iterator<Item = &str> {
         _ => value,
     });
     let in_query = query(request).filter_map(|pair| pair.strip_prefix("key="));
-    in_headers.chain(in_query.take(usize::from(request.uri.path().starts_with(GEMINI))))
+    in_headers.chain(in_query.take(1).filter(|_| dialect(request).0 == ProviderKind::Gemini))
 }
 
 fn query(request: &Parts) -> impl Iterator<Item = &str> {

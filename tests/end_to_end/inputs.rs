@@ -35,6 +35,8 @@ async fn embeddings_get_masks_also_in_token_arrays() {
     for input in [json!([CARD, "Hello"]), json!([[999_999]]), json!([1, "a"]), json!([[[1]]]), json!({}), json!([-1])] {
         assert_eq!(embed(&stage, input.clone()).await.status, 400, "{input}");
     }
+    let unknown = json!({ "model": "gpt-embedder", "input": tokens("Hello") });
+    assert!(stage.tenant.agent.post("/v1/embeddings", unknown).await.text.contains("vocabulary is unknown"));
     assert_eq!(stage.provider.received().len(), 5);
 }
 
@@ -82,6 +84,7 @@ async fn a_model_list_holds_only_what_the_agent_may_call() {
     let list = tenant.agent.with_header("anthropic-version", "2023-06-01").get("/v1/models?limit=1000").await.json();
     assert_eq!((&list["data"][0]["type"], &list["last_id"]), (&json!("model"), &json!("claude-a")));
     assert_eq!(tenant.agent.get("/v1beta/models").await.ok().json(), json!({ "models": [] }));
+    assert_eq!(tenant.agent.with_header("x-goog-api-key", "k").get("/v1/models").await.json(), json!({ "models": [] }));
     assert_eq!(tenant.agent.with_key("").get("/v1/models").await.status, 401);
     Answer::to(tenant.agent.with_key("").request(reqwest::Method::HEAD, "/api/hello")).await.ok();
 }

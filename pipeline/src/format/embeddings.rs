@@ -36,6 +36,10 @@ impl Format for Embeddings {
         let arrays = is_flat.then_some(input).into_iter().chain(input.items().filter(|it| it.shape() == Shape::Array));
         let (mut edits, mut room) = (Vec::new(), MAX_BODY);
         for tokens in arrays {
+            // Under another model's vocabulary the same numbers spell a text that was never scanned.
+            if !document.root().get("model").text().contains("text-embedding-") {
+                return Err(Refusal::bad_request("has tokens for a model whose vocabulary is unknown; send text"));
+            }
             edits.push(tokens.replace(quote(&decode(tokens, &mut room)?)));
         }
         Ok((!edits.is_empty()).then(|| apply(document.source(), &edits)))

@@ -1,6 +1,5 @@
 //! What holds for every text, in every format.
 
-use cordon_pipeline::format::ALL;
 use cordon_redaction::Vault;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -9,7 +8,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use crate::exchange::send;
-use crate::wire::{Turn, answer, outbound, reply_pass, request, stream};
+use crate::wire::{FORMATS, Turn, answer, outbound, reply_pass, request, stream};
 
 const VALUES: &[&str] =
     &["ana@example.test", "bo@example.test", "81.2.69.142", "4539 1488 0343 6467", "DE89 3704 0044 0532 0130 00"];
@@ -74,7 +73,7 @@ proptest! {
     ) {
         let key = ["ghp", &"aB3dE6gH9jK2mN5pQ8".repeat(2)].join("_");
         let turn = Turn { text: format!("{said} {key}"), arguments: argument.map(|to| json!({ "to": to })) };
-        for &format in ALL {
+        for &format in FORMATS {
             let pass = || reply_pass(format, &VALUES.join(", "), Vault::default());
             prop_assert_eq!(stream(format, pass(), &turn, cuts), answer(format, pass(), &turn));
         }
@@ -83,7 +82,7 @@ proptest! {
     #[test]
     fn restoring_undoes_tokenising(written in prompt()) {
         let turn = |text: &str| Turn { text: text.into(), arguments: Some(json!({ "to": text })) };
-        for &format in ALL {
+        for &format in FORMATS {
             let sent = parsed(&outbound(format, &request(&[&written])));
             let seen = sent["messages"][0]["content"].as_str().unwrap();
             prop_assert!(VALUES.iter().all(|value| !seen.contains(value)), "{seen}");
@@ -98,7 +97,7 @@ proptest! {
             let pretty = format!("{:#}", request(&[format!("{before} {value} {after}")]));
             pretty.replace('à', "\\u00E0").replace('/', "\\/").replacen('{', "{ \"top_p\" : 1.0e0 ,\r", 1)
         };
-        for &format in ALL {
+        for &format in FORMATS {
             prop_assert_eq!(send(format, body(VALUES[0]), Vault::default()).unwrap().outbound, body("<EMAIL_1>"));
         }
     }
@@ -107,7 +106,7 @@ proptest! {
     fn json_stays_valid_and_key_order_does_not_change_numbering(data in json_value(), texts in vec(prompt(), 3)) {
         let mut body = request(&texts);
         (body["metadata"], body["extra"]) = (data, json!(texts[1]));
-        for &format in ALL {
+        for &format in FORMATS {
             let sent = outbound(format, &body);
             prop_assert!(VALUES.iter().all(|value| !sent.contains(value)), "{sent}");
             assert_layers_parse(&parsed(&sent));
@@ -117,7 +116,7 @@ proptest! {
 
     #[test]
     fn a_longer_conversation_keeps_its_outbound_prefix(texts in vec(prompt(), 2..7), kept in 1..6_usize) {
-        for &format in ALL {
+        for &format in FORMATS {
             let short = outbound(format, &request(&texts[..kept.min(texts.len())]));
             let long = outbound(format, &request(&texts));
             prop_assert!(long.starts_with(short.strip_suffix("]}").unwrap()), "{short}\n{long}");

@@ -1,12 +1,11 @@
 //! Restoring hands no value to an untrusted host, and does not get in the way of ordinary work.
 
 use cordon_pipeline::Code;
-use cordon_pipeline::format::ALL;
 use cordon_redaction::{Sighting, Vault};
 use serde_json::json;
 
 use crate::exchange::send;
-use crate::wire::{Turn, answer, reply_pass, request, stream};
+use crate::wire::{FORMATS, Turn, answer, reply_pass, request, stream};
 
 const PROMPT: &str = "I am ana@example.test, the server is 81.2.69.142, and our API is at api.corp.example";
 
@@ -17,7 +16,7 @@ fn restored(text: &str) -> String {
 /// What the agent gets, which has to be the same in every format, buffered and streamed.
 fn outcome(prompt: &str, vault: &Vault, turn: &Turn) -> Turn {
     let pass = |format| reply_pass(format, prompt, vault.clone());
-    let mut turns = ALL.iter().flat_map(|&it| [answer(it, pass(it), turn), stream(it, pass(it), turn, (1, 64))]);
+    let mut turns = FORMATS.iter().flat_map(|&it| [answer(it, pass(it), turn), stream(it, pass(it), turn, (1, 64))]);
     let first = turns.next().unwrap();
     turns.for_each(|other| assert_eq!(other, first));
     first
@@ -113,9 +112,9 @@ fn every_loose_spelling_in_a_long_table_is_restored() {
 
 #[test]
 fn a_lapsed_placeholder_is_not_reused_and_stops_a_call() {
-    let expired = reply_pass(ALL[0], PROMPT, Vault::default()).vault().lapsed();
+    let expired = reply_pass(FORMATS[0], PROMPT, Vault::default()).vault().lapsed();
     let turn = Turn { text: "<EMAIL_1> <EMAIL_2> ".into(), arguments: Some(json!({ "to": "<EMAIL_1>" })) };
-    for &format in ALL {
+    for &format in FORMATS {
         let got = answer(format, reply_pass(format, "I am bo@example.test", expired.clone()), &turn);
         assert!(got.text.starts_with("<EMAIL_1> bo@example.test ") && got.text.contains("expired"), "{got:?}");
         assert_eq!(got.arguments, None);
@@ -126,7 +125,7 @@ fn a_lapsed_placeholder_is_not_reused_and_stops_a_call() {
 fn a_full_vault_refuses_only_the_calls_that_would_add_to_it() {
     let mut full = Vault::default();
     full.tokenize("EMAIL", &"x".repeat(Vault::MAX_BYTES), Sighting::default()).unwrap();
-    for &format in ALL {
+    for &format in FORMATS {
         let refusal = |text| send(format, request(&[text]).to_string(), full.clone()).err().map(|it| it.code);
         assert_eq!([refusal(PROMPT), refusal("Hello")], [Some(Code::RequestTooLarge), None]);
     }

@@ -1,10 +1,13 @@
 //! A turn of text and at most one call, in each format's spelling.
 
+use cordon_pipeline::format::{Chat, Messages};
 use cordon_pipeline::{Format, ReplyPass};
 use cordon_redaction::Vault;
 use serde_json::{Value, json};
 
 use crate::exchange::{buffered, send, streamed};
+
+pub const FORMATS: &[&dyn Format] = &[&Chat, &Messages];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Turn {
