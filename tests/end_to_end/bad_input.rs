@@ -13,7 +13,6 @@ async fn a_malformed_request_is_refused() {
     for way in Way::all() {
         let good = way.request(&user(format!("I am {EMAIL} HERE")));
         let text = good.to_string();
-        let turns = if way.format.name() == "gemini" { "contents" } else { "messages" };
         let with = |field: &str, value| {
             let mut body = good.clone();
             body[field] = value;
@@ -33,7 +32,7 @@ async fn a_malformed_request_is_refused() {
             ("128", nested(129)),
             ("128", nested(100_000)),
             ("duplicate", extra(&format!(r#""{turns}":[]"#))),
-            (turns, with(turns, json!({ "text": EMAIL }))),
+            (turns, with(turns, json!(7))),
             (turns, with(turns, json!([EMAIL]))),
         ];
         let about_the_model = [

@@ -40,7 +40,7 @@ async fn snake_case_is_read_and_signatures_media_and_caches_pass_untouched() {
         assert_eq!(stage.provider.last().json(), request("<EMAIL_1>"), "{way}");
         let trace = stage.tenant.trace_of(&answer).await;
         let unscanned: Vec<_> = trace["unscanned"].as_array().unwrap().iter().map(|it| &it["what"]).collect();
-        assert_eq!(unscanned, ["media", "file at the provider", "content at the provider"], "{way}");
+        assert_eq!(unscanned, ["media", "linked media", "content at the provider"], "{way}");
         assert!(trace["findings"].to_string().contains("tool_result"), "{trace}");
     }
 }

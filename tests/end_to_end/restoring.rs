@@ -61,7 +61,10 @@ async fn under_execution_the_agent_keeps_placeholders_and_hands_them_back() {
     let agent = stage.tenant.agent.with_header("x-cordon-conversation", "one");
     let history = |first: &str| user(first).past_call(json!({ "to": "<EMAIL_1>" }), "sent to <EMAIL_1>");
     for way in Way::all() {
-        let unnamed = stage.send(way, &user(EMAIL)).await;
+        // A stored response would name a conversation.
+        let mut request = way.request(&user(EMAIL));
+        request["store"] = json!(false);
+        let unnamed = stage.tenant.agent.post(way.format.path(), request).await;
         assert!(way.refusal(&unnamed, 400, "policy_denied").contains("x-cordon-conversation"), "{way}");
         stage.provider.push(way.reply(&turn));
         assert_eq!(way.read(&agent.post(way.format.path(), way.request(&history(EMAIL))).await), turn, "{way}");

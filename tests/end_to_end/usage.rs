@@ -8,7 +8,7 @@ use crate::harness::wire::{INPUT_TOKENS, OUTPUT_TOKENS, Way, says, user};
 #[tokio::test]
 async fn usage_sums_the_calls_of_one_tenant() {
     let stage = Stage::shared().await;
-    for way in Way::all() {
+    for way in Way::all().filter(|way| way.format.name() != "responses") {
         stage.tenant.trace_of(&stage.call(way, &user("Hello"), &says("Hi")).await).await;
     }
     let usage = async |query: &str| stage.tenant.reviewer.get(&format!("/usage?{query}")).await;

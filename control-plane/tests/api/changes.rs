@@ -51,6 +51,8 @@ fn additions(url: &str) -> Vec<Sample> {
         ("put_policy", json!({ "rules": [] }), "policy.put"),
         ("put_policy", json!({ "mode": "shadow", "rules": [] }), "policy.put"),
         ("roll_back_policy", json!({ "version": 1 }), "policy.rollback"),
+        ("put_prices", json!({ "prices": {} }), "prices.put"),
+        ("put_operator_prices", json!({ "prices": {} }), "operator_prices.put"),
         ("put_retention", json!({ "days": 90, "excerpt_days": 7 }), "retention.put"),
         ("look_up", json!({ "value": "maria@clinic.example" }), "trace.lookup"),
         ("reveal_approval", json!({}), "approval.reveal"),

@@ -41,7 +41,7 @@ impl Layout for Gemini {
             ("parts", "functionResponse" | "codeExecutionResult" | "toolResponse") => {
                 Part::StructureBy(Author::ToolResult)
             }
-            ("parts", "fileData") => Part::Opaque("file at the provider"),
+            ("parts", "fileData") => Part::Structure,
             ("fileData", "fileUri") if member.value.inner().starts_with(FILES) => Part::Identifier,
             ("inlineData", "data") => common::media(member.value),
             ("functionCall" | "functionResponse" | "functionDeclarations", "name") => Part::Identifier,
