@@ -79,11 +79,11 @@ class Tenant:
             cordon.printed("Control plane:") + "/api/v1", cordon.printed("Operator token (shown only once):")
         )
         operator("POST", "/tenants", {"slug": slug})
-        self.gateway = cordon.printed("Gateway:")
+        self.slug, self.gateway = slug, cordon.printed("Gateway:")
         operator.base += f"/tenants/{slug}"
-        self.admin, self.author, self.reviewer, self.approver = (
+        self.admin, self.author, self.reviewer, self.approver, self.auditor = (
             Api(operator.base, operator("POST", "/keys", {"name": role, "role": role})["key"])
-            for role in ("admin", "author", "reviewer", "approver")
+            for role in ("admin", "author", "reviewer", "approver", "auditor")
         )
 
     def agent_key(self):

@@ -1,11 +1,25 @@
 //! A tenant's pages. Their paths start after `/t/{slug}`.
 
+mod approvals;
+mod evidence;
+mod overview;
+mod policies;
+mod settings;
+mod traces;
+
 use axum::extract::DefaultBodyLimit;
 
 use crate::Routes;
 use crate::guard::MAX_FORM;
 
 pub fn routes() -> Routes {
-    let sections: [Routes; _] = [];
+    let sections = [
+        approvals::routes(),
+        evidence::routes(),
+        overview::routes(),
+        policies::routes(),
+        settings::routes(),
+        traces::routes(),
+    ];
     sections.into_iter().fold(Routes::new(), Routes::merge).layer(DefaultBodyLimit::max(MAX_FORM))
 }
