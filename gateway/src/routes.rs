@@ -128,7 +128,7 @@ pub(crate) fn dialect(request: &Parts) -> (ProviderKind, &'static dyn Format) {
     let path = request.uri.path();
     let has_key_in_query = path.starts_with("/v1/models") && query(request).any(|pair| pair.starts_with("key="));
     if path.starts_with("/v1beta/") || has_key_in_query || request.headers.contains_key("x-goog-api-key") {
-        (ProviderKind::Gemini, &Gemini::Generate)
+        (Gemini, &Gemini::Generate)
     } else if request.headers.contains_key("anthropic-version") || path.starts_with("/v1/messages") {
         (Anthropic, &Messages)
     } else {
@@ -178,7 +178,7 @@ fn credentials(request: &Parts) -> impl Iterator<Item = &str> {
         _ => value,
     });
     let in_query = query(request).filter_map(|pair| pair.strip_prefix("key="));
-    in_headers.chain(in_query.take(1).filter(|_| dialect(request).0 == ProviderKind::Gemini))
+    in_headers.chain(in_query.take(1).filter(|_| dialect(request).0 == Gemini))
 }
 
 fn query(request: &Parts) -> impl Iterator<Item = &str> {
