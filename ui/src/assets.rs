@@ -12,7 +12,16 @@ macro_rules! joined {
     ($($file:literal),+) => { concat!($(include_str!(concat!("../assets/", $file))),+) };
 }
 
-const STYLE: &str = joined!("base.css", "overview.css", "traces.css", "approvals.css", "policies.css", "settings.css");
+const STYLE: &str = joined!(
+    "base.css",
+    "overview.css",
+    "traces.css",
+    "trace.css",
+    "evidence.css",
+    "approvals.css",
+    "policies.css",
+    "settings.css"
+);
 const SCRIPT: &str = joined!("base.js", "policies.js");
 const ICON: &str = joined!("icon.svg");
 

@@ -5,6 +5,7 @@ mod evidence;
 mod overview;
 mod policies;
 mod settings;
+mod trace;
 mod traces;
 
 use axum::extract::DefaultBodyLimit;
@@ -19,6 +20,7 @@ pub fn routes() -> Routes {
         overview::routes(),
         policies::routes(),
         settings::routes(),
+        trace::routes(),
         traces::routes(),
     ];
     sections.into_iter().fold(Routes::new(), Routes::merge).layer(DefaultBodyLimit::max(MAX_FORM))

@@ -1,0 +1,5 @@
+use crate::Routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+}
