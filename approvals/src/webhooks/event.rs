@@ -38,6 +38,20 @@ pub enum EventType {
 }
 
 impl EventType {
+    /// All but the ping, which every webhook gets.
+    pub const CHOICES: [EventType; 10] = [
+        EventType::ApprovalRequested,
+        EventType::ApprovalDecided,
+        EventType::ApprovalExpired,
+        EventType::ApprovalUnused,
+        EventType::ApprovalUsed,
+        EventType::BudgetWarning,
+        EventType::BudgetExhausted,
+        EventType::CredentialCaught,
+        EventType::LogCheckpoint,
+        EventType::PolicyChanged,
+    ];
+
     /// Only a webhook that names it gets it.
     pub(super) fn is_noisy(self) -> bool {
         matches!(self, EventType::ApprovalUsed | EventType::LogCheckpoint)

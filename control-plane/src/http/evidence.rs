@@ -4,16 +4,31 @@ use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use cordon_recorder::Checkpoint;
 use utoipa_axum::routes;
 
 use super::extract::{InTenant, Query};
 use super::{Answer, Plane, Routes};
-use crate::service::evidence::{EvidenceKey, ExportRequest, ReportRequest};
+use crate::service::evidence::{Download, EvidenceKey, ExportRequest, ReportRequest};
 use crate::{Access, Page, Paging, Result, to};
 
-const REPORT_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+const REPORT_POLICY: &str =
+    "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'self'";
+
+/// The console answers with these too.
+impl Download {
+    pub fn into_zip(self, access: &Access<to::Audit>) -> Response {
+        let name = format!("attachment; filename=\"evidence-{}.zip\"", access.tenant.slug());
+        ([(CONTENT_TYPE, "application/zip".into()), (CONTENT_DISPOSITION, name)], Body::from_stream(self))
+            .into_response()
+    }
+
+    pub fn into_report(self) -> Response {
+        let headers = [(CONTENT_TYPE, "text/html; charset=utf-8"), (CONTENT_SECURITY_POLICY, REPORT_POLICY)];
+        (headers, Body::from_stream(self)).into_response()
+    }
+}
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -35,9 +50,7 @@ async fn export_evidence(
     access: Access<to::Audit>,
     Query(request): Query<ExportRequest>,
 ) -> Result<impl IntoResponse> {
-    let zip = Body::from_stream(plane.export_evidence(&access, request).await?);
-    let name = format!("attachment; filename=\"evidence-{}.zip\"", access.tenant.slug());
-    Ok(([(CONTENT_TYPE, "application/zip".into()), (CONTENT_DISPOSITION, name)], zip))
+    Ok(plane.export_evidence(&access, request).await?.into_zip(&access))
 }
 
 /// Preview the report that an export of a period would hold.
@@ -52,8 +65,7 @@ async fn evidence_report(
     access: Access<to::Audit>,
     Query(request): Query<ReportRequest>,
 ) -> Result<impl IntoResponse> {
-    let page = Body::from_stream(plane.evidence_report(&access, request).await?);
-    Ok(([(CONTENT_TYPE, "text/html; charset=utf-8"), (CONTENT_SECURITY_POLICY, REPORT_POLICY)], page))
+    Ok(plane.evidence_report(&access, request).await?.into_report())
 }
 
 /// Read the public key that verifies the tenant's exports and checkpoints.

@@ -45,6 +45,13 @@ pub struct ReportRequest {
     pub to: Option<String>,
 }
 
+impl ReportRequest {
+    /// Refuses what the report would refuse, and reads nothing.
+    pub fn check(&self) -> Result<()> {
+        Period::parse(self.from.as_deref(), self.to.as_deref(), now()).map(drop)
+    }
+}
+
 #[derive(Serialize, ToSchema)]
 pub struct EvidenceKey {
     /// Ed25519, in base64.

@@ -1,5 +1,35 @@
+//! What an auditor needs: exports, their report, and the audit log.
+
+mod audit;
+mod export;
+
+use axum::routing::{get, post};
+use maud::{Markup, html};
+
 use crate::Routes;
+use crate::fault::Shown;
+use crate::layout::Section;
+use crate::visit::Visit;
+
+const EXPORT: &str = "/evidence";
+const AUDIT: &str = "/evidence/audit";
 
 pub fn routes() -> Routes {
     Routes::new()
+        .route(EXPORT, get(export::show).post(export::preview))
+        .route("/evidence/report", get(export::report))
+        .route("/evidence/export", post(export::download))
+        .route(AUDIT, get(audit::show))
+}
+
+fn tab(visit: &Visit, current: &str, content: &Markup) -> Shown {
+    let content = html! {
+        nav.tabs aria-label="Evidence" {
+            @for (path, title) in [(EXPORT, "Export"), (AUDIT, "Audit log")] {
+                a href=(visit.href(path)) aria-current=[(path == current).then_some("page")] { (title) }
+            }
+        }
+        (content)
+    };
+    visit.page(Section::Evidence, "Evidence", html! {}, content)
 }

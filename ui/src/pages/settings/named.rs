@@ -1,0 +1,147 @@
+//! The pages of whatever is saved under a name: a list with a form that adds, and a form that edits.
+
+use axum::Form;
+use axum::extract::{Path, Query};
+use axum::routing::{get, post};
+use cordon_control_plane::{ControlPlane, Error, Name, Page, Paging, Result};
+use maud::{Markup, html};
+use url::form_urlencoded::byte_serialize;
+
+use super::form::Typed;
+use super::{Admin, action, listing, snippets, tab};
+use crate::Routes;
+use crate::fault::Shown;
+use crate::parts::{empty, text};
+use crate::visit::Visit;
+
+pub trait Named: Sized + Send + Sync + 'static {
+    const PATH: &str;
+    const NOUN: &str;
+    /// What one is for.
+    const PURPOSE: &str;
+    const HEADS: &[&str];
+
+    fn list(plane: &ControlPlane, admin: &Admin, paging: &Paging) -> impl Future<Output = Result<Page<Self>>> + Send;
+    fn find(plane: &ControlPlane, admin: &Admin, name: &Name) -> impl Future<Output = Result<Self>> + Send;
+    fn delete(plane: &ControlPlane, admin: &Admin, name: &Name) -> impl Future<Output = Result<()>> + Send;
+    /// Gives the secret that Cordon made for it, if it has one.
+    fn save(
+        plane: &ControlPlane,
+        admin: &Admin,
+        name: &Name,
+        typed: &Typed,
+    ) -> impl Future<Output = Result<Option<String>>> + Send;
+
+    fn name(&self) -> &str;
+    /// Those after the name.
+    fn cells(&self) -> Markup;
+    fn as_typed(&self) -> Typed;
+    fn fields(typed: &Typed, stored: Option<&Self>) -> Markup;
+
+    /// What its page shows below the form.
+    fn more(&self, _: &Visit, _: &Admin, _: &Paging) -> impl Future<Output = Result<Markup>> + Send {
+        async { Ok(html! {}) }
+    }
+}
+
+/// The tenant's slug, and a name.
+pub type Which = Path<(String, String)>;
+
+pub fn routes<T: Named>() -> Routes {
+    Routes::new()
+        .route(T::PATH, get(list::<T>).post(add::<T>))
+        .route(&format!("{}/{{name}}", T::PATH), get(show::<T>).post(edit::<T>))
+        .route(&format!("{}/{{name}}/delete", T::PATH), post(delete::<T>))
+}
+
+pub fn path_of<T: Named>(name: &str) -> String {
+    format!("{}/{}", T::PATH, byte_serialize(name.as_bytes()).collect::<String>().replace('+', "%20"))
+}
+
+async fn list<T: Named>(visit: Visit, Query(query): Query<Typed>) -> Shown {
+    list_page::<T>(&visit, &visit.access().await?, &query.paging("cursor"), &Typed::default()).await
+}
+
+async fn list_page<T: Named>(visit: &Visit, admin: &Admin, paging: &Paging, typed: &Typed) -> Shown {
+    let page = T::list(&visit.plane, admin, paging).await?;
+    let cells = |item: &T| {
+        html! {
+            td { a href=(visit.href(&path_of::<T>(item.name()))) { (text(item.name())) } } (item.cells())
+        }
+    };
+    let form = html! {
+        h2 { "Add a " (T::NOUN) }
+        div.fields { (typed.input("Name", "name", "text", "It cannot be changed later.")) (T::fields(typed, None)) }
+        p { button.primary { "Add" } }
+    };
+    let content = html! {
+        (typed.refusal())
+        @if page.items.is_empty() {
+            (empty(&format!("No {}s yet", T::NOUN), html! { (T::PURPOSE) " Add one below." }))
+        } @else {
+            p.muted { (T::PURPOSE) }
+            (listing(&format!("{}s", T::NOUN), T::HEADS, &page, "cursor", cells))
+        }
+        (visit.form(T::PATH, "card stack", form))
+    };
+    typed.answer(tab(visit, T::PATH, &content))
+}
+
+async fn add<T: Named>(visit: Visit, Form(typed): Form<Typed>) -> Shown {
+    let admin: Admin = visit.access().await?;
+    match save_new::<T>(&visit.plane, &admin, &typed).await {
+        Ok(Some(secret)) => snippets::signing_secret(&visit, typed.get("name"), &secret),
+        Ok(None) => visit.redirect(T::PATH),
+        Err(error) => list_page::<T>(&visit, &admin, &Paging::default(), &typed.refused(&error)).await,
+    }
+}
+
+async fn save_new<T: Named>(plane: &ControlPlane, admin: &Admin, typed: &Typed) -> Result<Option<String>> {
+    let name = Name::new(typed.get("name"))?;
+    match T::find(plane, admin, &name).await {
+        Ok(_) => Err(Error::Conflict(format!("a {} of this name exists already; open it to change it", T::NOUN))),
+        Err(Error::NotFound(_)) => T::save(plane, admin, &name, typed).await,
+        Err(error) => Err(error),
+    }
+}
+
+async fn show<T: Named>(visit: Visit, Path((_, name)): Which, Query(query): Query<Typed>) -> Shown {
+    let admin: Admin = visit.access().await?;
+    let stored = T::find(&visit.plane, &admin, &Name::new(name)?).await?;
+    edit_page(&visit, &admin, &stored, &query.paging("cursor"), &stored.as_typed()).await
+}
+
+async fn edit_page<T: Named>(visit: &Visit, admin: &Admin, stored: &T, paging: &Paging, typed: &Typed) -> Shown {
+    let more = stored.more(visit, admin, paging).await?;
+    let path = path_of::<T>(stored.name());
+    let question = format!("Delete the {} {}? This cannot be undone.", T::NOUN, stored.name());
+    let form = html! {
+        div.fields { (T::fields(typed, Some(stored))) }
+        div.row { button.primary { "Save" } a.button href=(visit.href(T::PATH)) { "Cancel" } }
+    };
+    let content = html! {
+        (typed.refusal())
+        div.card-head {
+            h2 { (text(stored.name())) }
+            (action(visit, &format!("{path}/delete"), "Delete", "bad", Some(&question)))
+        }
+        (visit.form(&path, "card stack", form))
+        (more)
+    };
+    typed.answer(tab(visit, T::PATH, &content))
+}
+
+async fn edit<T: Named>(visit: Visit, Path((_, name)): Which, Form(typed): Form<Typed>) -> Shown {
+    let (admin, name): (Admin, _) = (visit.access().await?, Name::new(name)?);
+    let stored = T::find(&visit.plane, &admin, &name).await?;
+    match T::save(&visit.plane, &admin, &name, &typed).await {
+        Ok(_) => visit.redirect(T::PATH),
+        Err(error) => edit_page(&visit, &admin, &stored, &Paging::default(), &typed.refused(&error)).await,
+    }
+}
+
+async fn delete<T: Named>(visit: Visit, Path((_, name)): Which) -> Shown {
+    let admin: Admin = visit.access().await?;
+    T::delete(&visit.plane, &admin, &Name::new(name)?).await?;
+    visit.redirect(T::PATH)
+}

@@ -1,0 +1,75 @@
+//! Model providers.
+
+use cordon_control_plane::service::providers::{ProviderSettings, ProviderView};
+use cordon_control_plane::{ControlPlane, Name, Page, Paging, Result};
+use maud::{Markup, html};
+
+use super::Admin;
+use super::form::{Typed, keyword, word};
+use super::named::Named;
+use crate::parts::{relative, text};
+
+const KINDS: [(&str, &str); 5] = [
+    ("openai", "OpenAI or compatible"),
+    ("anthropic", "Anthropic"),
+    ("gemini", "Gemini"),
+    ("azure", "Azure OpenAI"),
+    ("echo", "Echo, for trying"),
+];
+
+impl Named for ProviderView {
+    const PATH: &str = "/settings/providers";
+    const NOUN: &str = "provider";
+    const PURPOSE: &str = "The gateway sends each call to a provider that serves its model.";
+    const HEADS: &[&str] = &["Name", "Kind", "Base URL", "Models", "API key", "Changed"];
+
+    async fn list(plane: &ControlPlane, admin: &Admin, paging: &Paging) -> Result<Page<Self>> {
+        plane.list_providers(admin, paging).await
+    }
+
+    async fn find(plane: &ControlPlane, admin: &Admin, name: &Name) -> Result<Self> {
+        plane.get_provider(admin, name).await
+    }
+
+    async fn delete(plane: &ControlPlane, admin: &Admin, name: &Name) -> Result<()> {
+        plane.delete_provider(admin, name).await
+    }
+
+    async fn save(plane: &ControlPlane, admin: &Admin, name: &Name, typed: &Typed) -> Result<Option<String>> {
+        let globs = |list: &str| list.split(',').map(str::trim).filter(|it| !it.is_empty()).map(String::from).collect();
+        let settings = ProviderSettings {
+            kind: keyword("kind", typed.get("kind"))?,
+            base_url: typed.given("base_url").map(Into::into),
+            api_key: typed.new_secret("api_key").map(Into::into),
+            models: typed.given("models").map(globs),
+        };
+        plane.put_provider(admin, name, settings).await.map(|_| None)
+    }
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn cells(&self) -> Markup {
+        html! {
+            td { @for (kind, title) in KINDS { @if kind == word(self.kind) { (title) } } }
+            td.mono { (text(&self.base_url)) }
+            td.mono { (text(&self.models.join(", "))) }
+            td { @if self.has_api_key { "Stored" } @else { span.muted { "None" } } }
+            td { (relative(self.updated_at)) }
+        }
+    }
+
+    fn as_typed(&self) -> Typed {
+        vec![("kind", word(self.kind)), ("base_url", self.base_url.clone()), ("models", self.models.join(", "))].into()
+    }
+
+    fn fields(typed: &Typed, stored: Option<&Self>) -> Markup {
+        html! {
+            (typed.select("Kind", "kind", &KINDS, "The API that it speaks."))
+            (typed.input("Base URL", "base_url", "text", "As the vendor's SDK takes it. Empty for the vendor's own."))
+            (typed.input("Models", "models", "text", "Such as gpt-*, with commas between. Empty for all."))
+            (typed.secret("API key", "api_key", false, stored.is_some_and(|it| it.has_api_key), "Never shown again."))
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! How long records are kept.
+
+use axum::Form;
+use axum::extract::Query;
+use axum::routing::get;
+use cordon_control_plane::service::retention::Retention;
+use cordon_control_plane::{Error, Result};
+use maud::html;
+
+use super::form::Typed;
+use super::{Admin, tab};
+use crate::Routes;
+use crate::fault::Shown;
+use crate::parts::notice;
+use crate::visit::Visit;
+
+pub const PATH: &str = "/settings/retention";
+
+pub fn routes() -> Routes {
+    Routes::new().route(PATH, get(show).post(save))
+}
+
+async fn show(visit: Visit, Query(query): Query<Typed>) -> Shown {
+    let Retention { days, excerpt_days } = visit.plane.get_retention(&visit.access().await?).await?;
+    let stored = vec![("days", days.to_string()), ("excerpt_days", excerpt_days.to_string())];
+    page(&visit, &stored.into(), query.given("saved").is_some())
+}
+
+async fn save(visit: Visit, Form(typed): Form<Typed>) -> Shown {
+    match store(&visit, &visit.access().await?, &typed).await {
+        Ok(_) => visit.redirect(&format!("{PATH}?saved=yes")),
+        Err(error) => page(&visit, &typed.refused(&error), false),
+    }
+}
+
+async fn store(visit: &Visit, admin: &Admin, typed: &Typed) -> Result<Retention> {
+    let days = |name: &str| {
+        typed.get(name).parse::<u32>().map_err(|_| Error::Invalid("expected whole numbers of days".into()))
+    };
+    let new = Retention { days: days("days")?, excerpt_days: days("excerpt_days")? };
+    visit.plane.put_retention(admin, new).await
+}
+
+fn page(visit: &Visit, typed: &Typed, is_saved: bool) -> Shown {
+    let form = html! {
+        h2 { "How long records are kept" }
+        div.fields {
+            (typed.input("Days for records", "days", "number", "Traces and closed approvals."))
+            (typed.input("Days for excerpts", "excerpt_days", "number", "The redacted text that a trace holds."))
+        }
+        p.muted { "Removal runs after each save, and every hour. A removed entry leaves its hash, so the log still verifies." }
+        p { button.primary data-confirm="Anything older is removed now, and cannot be brought back. Save?" { "Save" } }
+    };
+    let content =
+        html! { (typed.refusal()) @if is_saved { (notice("good", "Saved.")) } (visit.form(PATH, "card stack", form)) };
+    typed.answer(tab(visit, PATH, &content))
+}
