@@ -71,7 +71,7 @@ pub enum Choice {
 }
 
 /// People are told apart by name, not by key: a second key makes no second person.
-pub(crate) fn same_person(one: &str, other: &str) -> bool {
+fn same_person(one: &str, other: &str) -> bool {
     one.to_lowercase() == other.to_lowercase()
 }
 
@@ -80,7 +80,7 @@ fn names(requirement: &Requirement, person: &str) -> bool {
 }
 
 impl Approval {
-    pub(crate) fn is_open(&self) -> bool {
+    pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::Approved)
     }
 
@@ -104,7 +104,8 @@ impl Approval {
         Ticket { id: self.id, status }
     }
 
-    pub(crate) fn admit(&self, person: &str) -> Result<()> {
+    /// Whether this person may decide and reveal it.
+    pub fn admit(&self, person: &str) -> Result<()> {
         // A person from an OIDC issuer is called `issuer/name`, and their agent just `name`.
         if same_person(person.split_once('/').map_or(person, |(_, name)| name), &self.agent) {
             return Err(ApprovalError::OwnCall);
@@ -113,9 +114,18 @@ impl Approval {
         named.then_some(()).ok_or(ApprovalError::NotNamed)
     }
 
-    pub(crate) fn meets(&self, requirement: &Requirement) -> bool {
+    pub fn has_vote_of(&self, person: &str) -> bool {
+        self.votes.iter().any(|vote| same_person(&vote.approver, person))
+    }
+
+    /// How many of the people that it names have approved.
+    pub fn support(&self, requirement: &Requirement) -> usize {
         let counts = |vote: &&Vote| vote.decision == Choice::Approve && names(requirement, &vote.approver);
-        self.votes.iter().filter(counts).count() >= requirement.quorum.max(1) as usize
+        self.votes.iter().filter(counts).count()
+    }
+
+    pub fn meets(&self, requirement: &Requirement) -> bool {
+        self.support(requirement) >= requirement.quorum.max(1) as usize
     }
 
     /// Whether granting this approval also satisfies `wanted`.

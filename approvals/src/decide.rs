@@ -6,7 +6,6 @@ use cordon_protocol::approval::{ARGUMENTS_CONTEXT, Status};
 use cordon_protocol::crypto::{Digest, Key, Sealed};
 use cordon_recorder::{ApprovalChange, ApprovalEvent};
 
-use crate::approval::same_person;
 use crate::store::load;
 use crate::{Approval, ApprovalError, Approvals, Choice, Result, Vote};
 
@@ -22,7 +21,7 @@ impl Approvals {
         if approval.status != Status::Pending {
             return Err(ApprovalError::Closed(approval.status));
         }
-        let voted_before = approval.votes.iter().any(|earlier| same_person(&earlier.approver, &vote.approver));
+        let voted_before = approval.has_vote_of(&vote.approver);
         approval.votes.push(vote.clone());
         let change = match vote.decision {
             Choice::Reject => {

@@ -30,6 +30,11 @@ pub fn chips(redacted: &str) -> Markup {
     }
 }
 
+/// Keeps the line breaks, which [`text`] and [`chips`] would spell out.
+pub fn by_line(whole: &str, show: fn(&str) -> Markup) -> Markup {
+    html! { @for (at, line) in whole.split('\n').enumerate() { @if at > 0 { br; } (show(line)) } }
+}
+
 /// A decision, a status or an action, in its colour.
 pub fn badge(word: &str) -> Markup {
     html! { span class={ "badge " (tone(word)) } { (word) } }

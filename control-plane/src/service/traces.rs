@@ -97,6 +97,26 @@ impl ControlPlane {
         Ok(self.recorder.summarise(&access.tenant, SummaryQuery { filter, from, to, facets }).await?)
     }
 
+    /// The trace among the nearest that `q` finds, up to `reach` on each side. Oldest first.
+    pub async fn traces_around(
+        &self,
+        access: &Access<to::ReadTraces>,
+        trace: &Trace,
+        q: &str,
+        reach: u32,
+    ) -> Result<Vec<Trace>> {
+        let all = TraceQuery { filter: Filter::parse(q)?, limit: reach, ..TraceQuery::default() };
+        let earlier = TraceQuery { to: Some(trace.time), ..all.clone() };
+        let later = TraceQuery { from: Some(trace.time), limit: reach + 1, oldest_first: true, ..all };
+        let mut around = vec![trace.clone()];
+        for side in [earlier, later] {
+            let found = self.recorder.search(&access.tenant, side).await?.traces.into_iter().map(|(_, other)| other);
+            around.extend(found.filter(|other| other.id != trace.id).take(reach as usize));
+        }
+        around.sort_by_key(|trace| (trace.time, trace.id));
+        Ok(around)
+    }
+
     pub async fn get_trace(&self, access: &Access<to::ReadTraces>, id: Id) -> Result<Trace> {
         self.recorder.trace(&access.tenant, id).await?.ok_or(Error::NotFound("trace"))
     }

@@ -1,5 +1,62 @@
-use crate::Routes;
+//! The approver's inbox, and the page on which one call is decided.
 
+mod arguments;
+mod detail;
+mod inbox;
+pub mod state;
+
+use axum::Form;
+use axum::extract::Path;
+use axum::routing::get;
+use cordon_approvals::Choice;
+use cordon_control_plane::service::approvals::ApprovalDecision;
+use cordon_control_plane::{Error, to};
+use cordon_protocol::Id;
+use serde::Deserialize;
+
+use self::detail::Attempt;
+use crate::Routes;
+use crate::fault::Shown;
+use crate::visit::Visit;
+
+/// Forms post to the page's own address, so that the page that answers them stays live.
 pub fn routes() -> Routes {
-    Routes::new()
+    Routes::new().route("/approvals", get(inbox::show)).route("/approvals/{id}", get(show).post(act))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sent {
+    intent: String,
+    digest: String,
+    comment: String,
+}
+
+fn parse(id: &str) -> Result<Id, Error> {
+    id.parse().map_err(|_| Error::NotFound("approval"))
+}
+
+async fn show(visit: Visit, Path((_, id)): Path<(String, String)>) -> Shown {
+    detail::page(&visit, parse(&id)?, Attempt::default()).await
+}
+
+async fn act(visit: Visit, Path((_, id)): Path<(String, String)>, Form(sent): Form<Sent>) -> Shown {
+    let (access, id) = (visit.access::<to::DecideApprovals>().await?, parse(&id)?);
+    let mut attempt = Attempt { comment: sent.comment, ..Attempt::default() };
+    match sent.intent.as_str() {
+        "reveal" => match visit.plane.reveal_approval(&access, id).await {
+            Ok(revealed) => attempt.revealed = revealed.arguments,
+            Err(error) => attempt.refusal = Some(error),
+        },
+        "approve" | "reject" => {
+            let decision = if sent.intent == "approve" { Choice::Approve } else { Choice::Reject };
+            let decision = ApprovalDecision { decision, digest: sent.digest, comment: Some(attempt.comment.clone()) };
+            match visit.plane.decide_approval(&access, id, decision).await {
+                Ok(_) => return visit.redirect(&format!("/approvals/{id}")),
+                Err(error) => attempt.refusal = Some(error),
+            }
+        }
+        _ => attempt.refusal = Some(Error::Invalid("choose Approve or Reject".into())),
+    }
+    detail::page(&visit, id, attempt).await
 }

@@ -1,0 +1,102 @@
+//! The list of approvals.
+
+use axum::extract::Query;
+use cordon_approvals::Approval;
+use cordon_control_plane::{Error, Paging, to};
+use cordon_protocol::approval::Status;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::state::word;
+use crate::fault::Shown;
+use crate::layout::Section;
+use crate::parts::{badge, chips, empty, relative, text, with_query};
+use crate::visit::Visit;
+
+const TABS: [(&str, Option<Status>); 6] = [
+    ("Pending", Some(Status::Pending)),
+    ("Approved", Some(Status::Approved)),
+    ("Used", Some(Status::Used)),
+    ("Rejected", Some(Status::Rejected)),
+    ("Expired", Some(Status::Expired)),
+    ("All", None),
+];
+const PENDING_PER_PAGE: u32 = 200;
+
+#[derive(Deserialize)]
+pub struct Asked {
+    status: Option<String>,
+    cursor: Option<String>,
+}
+
+fn tab(status: Option<Status>) -> &'static str {
+    status.map_or("all", word)
+}
+
+pub async fn show(visit: Visit, Query(asked): Query<Asked>) -> Shown {
+    let access = visit.access::<to::ReadApprovals>().await?;
+    let name = asked.status.as_deref().unwrap_or("pending");
+    let unknown = || Error::Invalid(format!("status: expected one of {}", TABS.map(|(_, it)| tab(it)).join(", ")));
+    let (_, status) = TABS.into_iter().find(|(_, status)| tab(*status) == name).ok_or_else(unknown)?;
+    let is_queue = status == Some(Status::Pending);
+    let paging = Paging { limit: is_queue.then_some(PENDING_PER_PAGE), cursor: asked.cursor };
+    let mut page = visit.plane.list_approvals(&access, status, &paging).await?;
+    if is_queue {
+        // New arrivals go to the end, where they push nothing aside.
+        page.items.reverse();
+    }
+    let link =
+        |status, cursor: &str| with_query(&visit.href("/approvals"), [("status", tab(status)), ("cursor", cursor)]);
+    let content = html! {
+        nav.tabs aria-label="Status" {
+            @for (title, other) in TABS {
+                a href=(link(other, "")) aria-current=[(other == status).then_some("page")] { (title) }
+            }
+        }
+        div.stack #inbox data-live="2" {
+            @if !page.items.is_empty() {
+                ul.inbox { @for approval in &page.items { (entry(&visit, approval)) } }
+            } @else if is_queue {
+                (empty("Nothing is waiting", html! {
+                    "A call that a rule with " code { "action: approve" } " holds appears here by itself."
+                }))
+            } @else {
+                (empty("None here", html! { a href=(visit.href("/approvals")) { "See what is pending" } }))
+            }
+            div.row {
+                @if paging.cursor.is_some() { a.button href=(link(status, "")) { "Newest" } }
+                @if let Some(cursor) = &page.next_cursor { a.button href=(link(status, cursor)) { "Older" } }
+            }
+        }
+    };
+    let order = if is_queue { "Oldest first" } else { "Newest first" };
+    visit.page(Section::Approvals, "Approvals", html! { span.hint { (order) } }, content)
+}
+
+fn entry(visit: &Visit, approval: &Approval) -> Markup {
+    let rules: Vec<_> = approval.requirements.iter().map(|rule| rule.rule.as_str()).collect();
+    let arguments = approval.summary.strip_prefix(approval.subject.as_str()).unwrap_or(approval.summary.as_str());
+    html! {
+        li {
+            div.inbox-call {
+                div.row {
+                    a href=(visit.href(&format!("/approvals/{}", approval.id))) data-item { (text(&approval.subject)) }
+                    (badge(word(approval.status)))
+                    @if approval.injected { span.badge.bad { "injection flagged" } }
+                }
+                p.mono { (chips(arguments.trim_start())) }
+                p.muted {
+                    (text(&approval.agent)) " · " (text(&rules.join(", "))) " · asked " (relative(approval.created_at))
+                }
+            }
+            div.inbox-state {
+                @if let Some(closed) = approval.closed_at {
+                    span.muted { "Closed " (relative(closed)) }
+                } @else {
+                    span { "Expires " (relative(approval.expires_at)) }
+                    span.muted { @if approval.waiting { "Agent waiting" } @else { "Agent not waiting" } }
+                }
+            }
+        }
+    }
+}
