@@ -52,6 +52,12 @@ def test_a_new_key_works_as_pasted_until_it_is_stopped(visit, tenant, provider):
     gateway_answers(key, 403)
     admin.check("settings keys")
     admin.press("Resume")
+    admin.page.get_by_text("Suspend an agent by name").click()
+    for name, outcome in [("biling bot", "No such agent"), ("billing bot", "suspended")]:
+        admin.page.get_by_role("textbox", name="Agent").fill(name)
+        admin.press("Suspend this agent")
+        assert outcome in admin.text()
+    admin.press("Resume")
     press_in_row(admin, "Keys", "billing bot", "Rotate")
     successor = pasted(admin)[0]
     admin.follow("Done")

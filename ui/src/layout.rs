@@ -61,6 +61,17 @@ impl Visit {
         Ok(document(StatusCode::OK, title, "shell", body))
     }
 
+    /// Each tab is a path and a title.
+    pub fn tabs(&self, label: &str, tabs: &[(&str, &str)], current: &str) -> Markup {
+        html! {
+            nav.tabs aria-label=(label) {
+                @for (path, title) in tabs {
+                    a href=(self.href(path)) aria-current=[(*path == current).then_some("page")] { (title) }
+                }
+            }
+        }
+    }
+
     fn sidebar(&self, current: Section) -> Markup {
         html! {
             header.sidebar {

@@ -74,7 +74,7 @@ fn details(value: &Value) -> Markup {
                 @for (at, item) in items.iter().enumerate() { @if at > 0 { ", " } (details(item)) }
             }
             Value::Object(fields) => {
-                @for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+                @for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && value.as_str() != Some("")) {
                     span { span.muted { (text(&name.replace('_', " "))) } " " (details(value)) } " "
                 }
             }

@@ -24,11 +24,7 @@ pub fn routes() -> Routes {
 
 fn tab(visit: &Visit, current: &str, content: &Markup) -> Shown {
     let content = html! {
-        nav.tabs aria-label="Evidence" {
-            @for (path, title) in [(EXPORT, "Export"), (AUDIT, "Audit log")] {
-                a href=(visit.href(path)) aria-current=[(path == current).then_some("page")] { (title) }
-            }
-        }
+        (visit.tabs("Evidence", &[(EXPORT, "Export"), (AUDIT, "Audit log")], current))
         (content)
     };
     visit.page(Section::Evidence, "Evidence", html! {}, content)

@@ -57,6 +57,10 @@ async fn page(visit: &Visit, admin: &Admin, typed: &Typed) -> Shown {
         }
         p { button.primary { "Create the key" } }
     };
+    let by_name = html! {
+        (typed.input("Agent", "agent", "text", "One that uses an issuer's tokens has no key, so it is not listed above."))
+        p { button.bad data-confirm="Refuse every call of this agent?" { "Suspend this agent" } }
+    };
     let key_heads = ["Name", "Role", "Created", "Last used", "Expires", "Actions"];
     let content = html! {
         (typed.refusal())
@@ -66,6 +70,10 @@ async fn page(visit: &Visit, admin: &Admin, typed: &Typed) -> Shown {
             (empty("No agents yet", html! { "Create a key with the role Agent to connect one." }))
         } @else {
             (listing("Agents", &["Name", "State", "Keys", "Kill switch"], &agents, "agents", |it| agent_cells(visit, it)))
+        }
+        details open[typed.given("agent").is_some()] {
+            summary { "Suspend an agent by name" }
+            (visit.form(AGENTS, "card stack", by_name))
         }
         @if !keys.items.is_empty() {
             h2 { "Keys" }
@@ -147,6 +155,9 @@ async fn revoke(visit: Visit, Path((_, id)): Which) -> Shown {
 
 async fn switch(visit: Visit, Form(typed): Form<Typed>) -> Shown {
     let settings = AgentSettings { suspended: typed.get("suspended") != "no" };
-    visit.plane.put_agent(&visit.access().await?, &Name::new(typed.get("agent"))?, settings).await?;
-    visit.redirect(PATH)
+    let admin: Admin = visit.access().await?;
+    match async { visit.plane.put_agent(&admin, &Name::new(typed.get("agent"))?, settings).await }.await {
+        Ok(_) => visit.redirect(PATH),
+        Err(error) => page(&visit, &admin, &typed.refused(&error)).await,
+    }
 }

@@ -39,11 +39,7 @@ pub fn routes() -> Routes {
 
 fn tab(visit: &Visit, current: &str, content: &Markup) -> Shown {
     let content = html! {
-        nav.tabs aria-label="Settings" {
-            @for (path, title) in TABS {
-                a href=(visit.href(path)) aria-current=[(path == current).then_some("page")] { (title) }
-            }
-        }
+        (visit.tabs("Settings", &TABS, current))
         div.settings { (content) }
     };
     visit.page(Section::Settings, "Settings", html! {}, content)
