@@ -1,0 +1,142 @@
+"""An author's whole job: write, try, backtest, save, compare, roll back and delete."""
+
+import json
+
+from installation import Api
+from playwright.sync_api import expect
+from sdk_agents import OpenAiAgent
+from visitor import DESKTOP, HOSTILE, Visitor
+
+MASK_MAIL = "rules:\n  - id: no-mail\n    data: [EMAIL]\n    action: mask\n"
+PROMPT = "Write to ana@example.test\nabout her refund"
+
+
+def editor(visitor):
+    return visitor.page.get_by_label("Policy in YAML")
+
+
+def sample(visitor):
+    return visitor.page.get_by_label("Prompt or request")
+
+
+def ask(visitor, button, target, expected):
+    visitor.page.get_by_role("button", name=button).click()
+    expect(visitor.page.locator(f"#policy-{target}")).to_contain_text(expected, timeout=20_000)
+
+
+def test_a_draft_is_checked_tried_and_backtested_before_it_is_saved(visit, tenant):
+    agent = OpenAiAgent(tenant.gateway, tenant.agent_key(), False)
+    with agent.client:
+        agent.ask(f"Parcel for ana@example.test {HOSTILE}")
+    trace = tenant.finished_trace("Parcel")
+    admin = visit("admin")
+    page = admin.page
+    admin.open("/policies")
+    admin.follow("coding-agent")
+    assert "rules:" in editor(admin).input_value()
+
+    editor(admin).fill(MASK_MAIL.replace("mask", "maks"))
+    expect(page.locator("#policy-problems")).to_contain_text("Error at line 4", timeout=20_000)
+    expect(page.locator("#policy-gutter span").nth(3)).to_have_class("bad")
+    page.keyboard.press("Tab")
+    expect(editor(admin)).not_to_be_focused()
+    sample(admin).fill(f"{PROMPT} {HOSTILE}")
+    admin.press("Save")
+    assert "did you mean `mask`" in page.get_by_role("alert").inner_text()
+    admin.check("policy error")
+
+    untestable = "  - { id: big, tool: refund, when: args.amount > 5, action: deny }\n"
+    draft = f"\ndescription: {json.dumps(HOSTILE)}\n{MASK_MAIL}{untestable}"
+    editor(admin).fill(draft)
+    ask(admin, "Try it", "trial", "This draft")
+    expect(page.locator("#policy-seen .chip")).to_have_text("[REDACTED:EMAIL]")
+    assert "ana@" not in page.locator("#policy-seen").inner_text()
+    ask(admin, "Run backtest", "backtest", "1 of 1 traces would change")
+    assert "Not testable" in admin.text()
+    assert page.get_by_role("link", name="Open the trace").get_attribute("href").endswith(trace["id"])
+    admin.check("policy trials")
+    assert tenant.author.status("GET", "/policies/coding-agent") == 404
+
+    page.get_by_label("Input").select_option("gemini")
+    ask(admin, "Try it", "trial", "not a JSON object")
+    request = json.dumps({"contents": [{"role": "user", "parts": [{"text": PROMPT}]}]})
+    sample(admin).fill(request)
+    ask(admin, "Try it", "trial", "[REDACTED:EMAIL]")
+
+    page.get_by_label("Name", exact=True).fill("refunds")
+    admin.press("Save")
+    assert "A policy with this name exists" in admin.text()
+    page.get_by_label("Name", exact=True).fill("new")
+    admin.press("Save")
+    assert tenant.author("GET", "/policies/new")["source"] == draft
+    assert sample(admin).input_value() == request
+    admin.open("/policies")
+    admin.check("policies")
+    admin.open("/policies/new")
+    admin.press("Save")
+    assert "Saved. Version 1 is in force." in admin.text()
+
+
+def test_a_lost_update_a_rollback_and_a_deletion_keep_the_draft(visit, tenant):
+    author = visit("author")
+    author.open("/policies/refunds")
+    editor(author).fill(MASK_MAIL)
+    tenant.admin("PUT", "/policies/refunds", {"description": HOSTILE, "rules": []})
+    author.press("Save")
+    assert "admin saved version 2" in author.text()
+    assert "onerror" in author.page.locator(".policy-diff del").inner_text()
+    assert editor(author).input_value() == MASK_MAIL
+    author.check("policy conflict")
+    author.press("Save")
+    assert tenant.author("GET", "/policies/refunds")["version"] == 2
+    author.press("Save my draft anyway")
+    assert tenant.author("GET", "/policies/refunds")["source"] == MASK_MAIL
+
+    unsaved = MASK_MAIL + "# not saved\n"
+    editor(author).fill(unsaved)
+    ask(author, "Changes in version 3", "versions", "+  - id: no-mail")
+    author.check("policy versions")
+    author.press("Roll back to version 1")
+    assert "big-refunds" in tenant.author("GET", "/policies/refunds")["source"]
+    author.press("Delete")
+    assert tenant.author.status("GET", "/policies/refunds") == 404
+    assert editor(author).input_value() == unsaved
+    author.press("Save")
+    assert "Version 5 is in force" in author.text()
+
+
+def test_the_editor_works_without_script(browser, cordon, tenant):
+    with browser.new_context(viewport=DESKTOP, java_script_enabled=False) as context:
+        author = Visitor(context, cordon.printed("Control plane:"), tenant.slug)
+        author.sign_in(tenant.author.key)
+        author.follow("New policy")
+        author.page.get_by_label("Name", exact=True).fill("Zoë's mail + more")
+        editor(author).fill(MASK_MAIL.replace("mask", "block"))
+        author.press("Save")
+        assert author.page.locator("h1").inner_text() == "Zoë's mail + more"
+        sample(author).fill(PROMPT)
+        author.press("Try it")
+        assert "Nothing. The request is refused." in author.text()
+        author.page.get_by_label("From", exact=True).fill("yesterday")
+        author.press("Run backtest")
+        assert "From: expected a time" in author.text()
+        assert sample(author).input_value() == PROMPT
+
+
+def test_the_baseline_is_read_only_and_other_roles_are_refused(visit, cordon):
+    operator = Api(cordon.printed("Control plane:") + "/api/v1", cordon.printed("Operator token (shown only once):"))
+    author = visit("author")
+    operator("PUT", "/baseline", {"description": HOSTILE, "rules": []})
+    try:
+        author.open("/policies")
+        author.follow("Operator's baseline")
+        assert "onerror" in author.text()
+        assert author.page.locator("main textarea, main button").count() == 0
+        author.check("policy baseline")
+    finally:
+        headers = {"authorization": f"Bearer {operator.key}"}
+        assert author.page.request.delete(operator.base + "/baseline", headers=headers).ok
+    assert author.open("/policies/missing") == 404
+
+    reviewer = visit("reviewer")
+    assert [reviewer.open(path) for path in ("/policies", "/policies/refunds", "/new-policy")] == [403] * 3

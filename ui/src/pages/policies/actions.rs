@@ -1,0 +1,184 @@
+//! Opening the editor, and what each of its buttons does.
+
+use axum::Form;
+use axum::extract::{Path, Query};
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse};
+use cordon_control_plane::service::policies::Policy;
+use cordon_control_plane::{Access, Error, Name, Paging, to};
+use cordon_policy::{BASELINE, PRESETS};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::draft::{Draft, expecting, with_plain_line_ends};
+use super::editor::{self, Answers};
+use super::{backtest, list, path_of, playground, versions};
+use crate::fault::{Shown, sentence};
+use crate::parts::{notice, relative, text};
+use crate::visit::Visit;
+
+pub type Author = Access<to::WritePolicies>;
+
+const BLANK: &str =
+    "# For example:\n# rules:\n#   - id: no-cards\n#     data: [CARD]\n#     action: block\nrules: []\n";
+
+#[derive(Deserialize)]
+pub struct Named {
+    name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Asked {
+    preset: String,
+    done: String,
+}
+
+pub async fn in_force(visit: &Visit, access: &Author, name: &Name) -> Result<Option<Policy>, Error> {
+    match visit.plane.get_policy(access, name).await {
+        Err(Error::NotFound(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub async fn start(visit: Visit, Query(asked): Query<Asked>) -> Shown {
+    let access = visit.access().await?;
+    let source = match asked.preset.as_str() {
+        "" => BLANK,
+        name => PRESETS.iter().find(|preset| preset.name == name).ok_or(Error::NotFound("preset"))?.source,
+    };
+    let draft = Draft { name: asked.preset, is_new: true, source: source.into(), ..Draft::default() };
+    editor::page(&visit, &access, &draft, Answers::default()).await
+}
+
+pub async fn open(visit: Visit, Path(Named { name }): Path<Named>, Query(asked): Query<Asked>) -> Shown {
+    let access = visit.access().await?;
+    if name == BASELINE {
+        return list::baseline(&visit).await;
+    }
+    let checked = Name::new(&name).map_err(|_| Error::NotFound("policy"))?;
+    let (version, source) = match in_force(&visit, &access, &checked).await? {
+        Some(policy) => (policy.version, policy.source),
+        None => {
+            let newest = Paging { limit: Some(1), cursor: None };
+            let last = visit.plane.list_policy_versions(&access, &checked, &newest).await?.items.pop();
+            (0, last.map(|policy| policy.source).unwrap_or_default())
+        }
+    };
+    let draft = Draft { name, version, source: with_plain_line_ends(&source), ..Draft::default() };
+    editor::page(&visit, &access, &draft, Answers { top: success(&asked.done, version), ..Answers::default() }).await
+}
+
+/// The problems alone, for the script to show as the author types.
+pub async fn check(visit: Visit, Form(draft): Form<Draft>) -> Shown {
+    let problems = editor::find_problems(&visit, &visit.access().await?, &draft.tidied()).await?;
+    Ok(Html(editor::problem_list(&problems).into_string()).into_response())
+}
+
+pub async fn act_on_new(visit: Visit, Form(draft): Form<Draft>) -> Shown {
+    act(&visit, Draft { is_new: true, version: 0, ..draft }.tidied()).await
+}
+
+pub async fn act_on_saved(visit: Visit, Path(Named { name }): Path<Named>, Form(draft): Form<Draft>) -> Shown {
+    Name::new(&name).map_err(|_| Error::NotFound("policy"))?;
+    act(&visit, Draft { name, ..draft }.tidied()).await
+}
+
+async fn act(visit: &Visit, mut draft: Draft) -> Shown {
+    let (access, action, mut answers) = (visit.access().await?, draft.action.clone(), Answers::default());
+    let (verb, object) = action.split_once(':').unwrap_or((action.as_str(), ""));
+    let mut status = StatusCode::OK;
+    let mut refuse = |error: Error| {
+        status = error.status();
+        notice("bad", &sentence(&error))
+    };
+    match verb {
+        "try" => answers.playground = playground::run(visit, &access, &draft).await.unwrap_or_else(refuse),
+        "backtest" => answers.backtest = backtest::run(visit, &access, &draft).await.unwrap_or_else(refuse),
+        "diff" => answers.diff = versions::changes(visit, &access, &draft, object).await.unwrap_or_else(refuse),
+        "page" => draft.cursor = object.into(),
+        "save" | "replace" | "rollback" | "delete" => match change(visit, &access, &mut draft, verb, object).await {
+            // A redirect would drop what is only in the form.
+            Ok(Kept::Nothing) if draft.sample.is_empty() => {
+                return visit.redirect(&format!("{}?done={verb}", path_of(&draft.name)));
+            }
+            Ok(_) => answers.top = success(verb, draft.version),
+            Err(Error::Stale(_)) if draft.is_new => {
+                answers.top = refuse(Error::Conflict("a policy with this name exists; choose another name".into()));
+            }
+            Err(Error::Stale(_)) => {
+                (status, answers.top) = (StatusCode::CONFLICT, conflict(visit, &access, &draft).await?);
+            }
+            Err(error) => answers.top = refuse(error),
+        },
+        _ => {}
+    }
+    Ok((status, editor::page(visit, &access, &draft, answers).await?).into_response())
+}
+
+/// What the editor holds after a change, beyond what is stored.
+enum Kept {
+    Nothing,
+    UnsavedText,
+}
+
+async fn change(visit: &Visit, access: &Author, draft: &mut Draft, verb: &str, object: &str) -> Result<Kept, Error> {
+    let (name, plane) = (Name::new(&draft.name)?, &visit.plane);
+    let unedited = in_force(visit, access, &name).await?.filter(|policy| draft.reads_as(policy));
+    let mut kept = if unedited.is_some() { Kept::Nothing } else { Kept::UnsavedText };
+    let expected = expecting(if verb == "replace" { versions::number_in(object)? } else { draft.version });
+    draft.version = match verb {
+        "delete" => plane.delete_policy(access, &name, expected).await.map(|()| 0)?,
+        "rollback" => {
+            let restored = plane.roll_back_policy(access, &name, versions::number_in(object)?, expected).await?;
+            if unedited.is_some() || draft.reads_as(&restored) {
+                (draft.source, kept) = (with_plain_line_ends(&restored.source), Kept::Nothing);
+            }
+            restored.version
+        }
+        _ => {
+            kept = Kept::Nothing;
+            match unedited.filter(|_| !draft.is_new) {
+                Some(policy) => policy.version,
+                None => plane.put_policy(access, &name, draft.source.clone(), expected).await?.version,
+            }
+        }
+    };
+    draft.is_new = false;
+    draft.cursor.clear();
+    Ok(kept)
+}
+
+fn success(verb: &str, version: u32) -> Markup {
+    match (verb, version) {
+        ("save" | "replace", 1..) => notice("good", &format!("Saved. Version {version} is in force.")),
+        ("rollback", 1..) => notice("good", &format!("Rolled back. Version {version} is in force.")),
+        _ => Markup::default(),
+    }
+}
+
+async fn conflict(visit: &Visit, access: &Author, draft: &Draft) -> Result<Markup, Error> {
+    let theirs = in_force(visit, access, &Name::new(&draft.name)?).await?;
+    let (version, source) = theirs.as_ref().map_or((0, String::new()), |it| (it.version, it.source.clone()));
+    let ours = draft.source.clone();
+    let diff = tokio::task::spawn_blocking(move || cordon_policy::diff(("", &source), ("", &ours))).await?;
+    Ok(html! {
+        section.card.stack.policy-conflict.warn role="alert" {
+            h2 { "This policy changed while you were editing" }
+            p {
+                @match &theirs {
+                    Some(it) => { (text(&it.author)) " saved version " (version) ", " (relative(it.created_at)) ". " }
+                    None => { "Somebody deleted it. " }
+                }
+                "Your action was not carried out, and your draft is still in the editor. Saving it would do this:"
+            }
+            (versions::coloured(&diff))
+            div.row {
+                button.bad name="action" value={ "replace:" (version) } data-confirm="Put your draft in force instead?" {
+                    "Save my draft anyway"
+                }
+                a.button href=(visit.href(&path_of(&draft.name))) { "Discard my draft" }
+            }
+        }
+    })
+}

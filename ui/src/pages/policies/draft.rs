@@ -1,0 +1,66 @@
+//! All that an author has typed.
+
+use cordon_control_plane::service::policies::{Expected, Policy};
+use cordon_control_plane::{Error, Name};
+use serde::Deserialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Draft {
+    pub name: String,
+    /// The name is still the author's to choose.
+    #[serde(skip)]
+    pub is_new: bool,
+    /// The version that was in force when the text was loaded, or 0.
+    pub version: u32,
+    pub source: String,
+    pub agent: String,
+    pub model: String,
+    /// Empty for a plain prompt.
+    pub format: String,
+    pub sample: String,
+    pub from: String,
+    pub to: String,
+    /// The page of versions.
+    pub cursor: String,
+    /// The button that was pressed: a verb, and perhaps `:` and its object.
+    pub action: String,
+}
+
+impl Default for Draft {
+    fn default() -> Draft {
+        let (name, is_new, version, source, format, sample, to, cursor, action) = Default::default();
+        let (agent, model, from) = ("agent".into(), "model".into(), "7d".into());
+        Draft { name, is_new, version, source, agent, model, format, sample, from, to, cursor, action }
+    }
+}
+
+/// Browsers send every line end as CRLF.
+pub fn with_plain_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+pub fn expecting(version: u32) -> Expected {
+    if version == 0 { Expected::Nothing } else { Expected::OneOf(vec![version]) }
+}
+
+impl Draft {
+    pub fn tidied(self) -> Draft {
+        let (source, sample) = (with_plain_line_ends(&self.source), with_plain_line_ends(&self.sample));
+        Draft { name: self.name.trim().into(), source, sample, ..self }
+    }
+
+    pub fn reads_as(&self, policy: &Policy) -> bool {
+        self.source == with_plain_line_ends(&policy.source)
+    }
+
+    /// The policy that the draft stands in for in a trial. A new one joins the others.
+    pub fn replaces(&self) -> Option<Name> {
+        Name::new(&self.name).ok().filter(|_| !self.is_new)
+    }
+
+    pub fn as_json(&self) -> Result<Box<RawValue>, Error> {
+        to_raw_value(&self.source).map_err(|fault| Error::Internal(fault.into()))
+    }
+}
