@@ -51,7 +51,8 @@ def test_a_draft_is_checked_tried_and_backtested_before_it_is_saved(visit, tenan
     ask(admin, "Try it", "trial", "This draft")
     expect(page.locator("#policy-seen .chip")).to_have_text("[REDACTED:EMAIL]")
     assert "ana@" not in page.locator("#policy-seen").inner_text()
-    ask(admin, "Run backtest", "backtest", "1 of 1 traces would change")
+    # The other trace is the call with which `agent_key` waited for the gateway.
+    ask(admin, "Run backtest", "backtest", "1 of 2 traces would change")
     assert "Not testable" in admin.text()
     assert page.get_by_role("link", name="Open the trace").get_attribute("href").endswith(trace["id"])
     admin.check("policy trials")
