@@ -48,6 +48,7 @@ def test_a_draft_is_checked_tried_and_backtested_before_it_is_saved(visit, tenan
     untestable = "  - { id: big, tool: refund, when: args.amount > 5, action: deny }\n"
     draft = f"\ndescription: {json.dumps(HOSTILE)}\n{MASK_MAIL}{untestable}"
     editor(admin).fill(draft)
+    expect(page.get_by_role("alert")).to_have_count(0)
     ask(admin, "Try it", "trial", "This draft")
     expect(page.locator("#policy-seen .chip")).to_have_text("[REDACTED:EMAIL]")
     assert "ana@" not in page.locator("#policy-seen").inner_text()

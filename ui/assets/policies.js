@@ -41,6 +41,8 @@ addEventListener("DOMContentLoaded", () => {
 
   source.addEventListener("input", () => {
     unsaved.hidden = !wasUnsaved && source.value === source.defaultValue;
+    // What became of the last save says nothing about this text.
+    form.querySelector(":scope > .notice:is(.good, .bad)")?.remove();
     drawGutter();
     clearTimeout(pause);
     pause = setTimeout(() => refresh(problems, source.dataset.check, null, (page, answer) => answer.ok && page.body), 400);

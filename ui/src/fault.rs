@@ -26,7 +26,7 @@ impl From<Error> for Fault {
 pub fn sentence(error: &Error) -> String {
     let mut message = error.to_string();
     message.get_mut(..1).map(str::make_ascii_uppercase);
-    format!("{}.", message.trim_end_matches('.'))
+    if message.ends_with(['.', '?']) { message } else { message + "." }
 }
 
 impl IntoResponse for Fault {
