@@ -1,4 +1,4 @@
-//! Fetches an issuer's public keys.
+//! Fetches an issuer's documents.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use cordon_egress::{Egress, EgressError};
 use cordon_protocol::issuer::Issuer;
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::Jwk;
-use reqwest::{Method, StatusCode};
+use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -45,7 +45,7 @@ pub(crate) async fn public_keys(egress: &Egress, issuer: &Issuer) -> Result<Vec<
     }
     let url = match &issuer.jwks_url {
         Some(url) => url.clone(),
-        None => discover(egress, &issuer.issuer).await?,
+        None => discover(egress, &issuer.issuer).await?.jwks_uri,
     };
     let KeySet { keys } = get(egress, &url).await?;
     if keys.len() > MAX_KEYS {
@@ -61,20 +61,34 @@ fn signing_key(key: Value) -> Option<PublicKey> {
     Some(PublicKey { key: DecodingKey::from_jwk(&key).ok()?, id: key.common.key_id })
 }
 
-async fn discover(egress: &Egress, issuer: &str) -> Result<String, FetchError> {
-    #[derive(Deserialize)]
-    struct Discovery {
-        issuer: String,
-        jwks_uri: String,
-    }
+/// An issuer of workloads' tokens has no endpoints for signing in.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct Discovery {
+    issuer: String,
+    jwks_uri: String,
+    pub authorization_endpoint: String,
+    pub token_endpoint: String,
+    pub token_endpoint_auth_methods_supported: Vec<String>,
+    pub scopes_supported: Vec<String>,
+}
+
+pub(crate) async fn discover(egress: &Egress, issuer: &str) -> Result<Discovery, FetchError> {
     let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
     let found: Discovery = get(egress, &url).await?;
-    (found.issuer == issuer).then_some(found.jwks_uri).ok_or(FetchError::Unusable("discovery names another issuer"))
+    (found.issuer == issuer).then_some(found).ok_or(FetchError::Unusable("discovery names another issuer"))
+}
+
+pub(crate) fn protected(url: &str) -> Result<Url, FetchError> {
+    Url::parse(url).ok().filter(is_protected).ok_or(FetchError::Unusable("expected an https:// URL"))
 }
 
 async fn get<T: DeserializeOwned>(egress: &Egress, url: &str) -> Result<T, FetchError> {
-    let url = Url::parse(url).ok().filter(is_protected).ok_or(FetchError::Unusable("expected an https:// URL"))?;
-    let mut response = egress.request(Method::GET, url)?.timeout(TIMEOUT).send().await.map_err(EgressError::from)?;
+    read(egress.request(Method::GET, protected(url)?)?).await
+}
+
+pub(crate) async fn read<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, FetchError> {
+    let mut response = request.timeout(TIMEOUT).send().await.map_err(EgressError::from)?;
     if !response.status().is_success() {
         return Err(FetchError::Status(response.status()));
     }

@@ -32,7 +32,7 @@ struct KeySet {
 }
 
 pub struct Verifier {
-    egress: Egress,
+    pub(crate) egress: Egress,
     sets: parking_lot::Mutex<HashMap<Id, Arc<KeySet>>>,
 }
 

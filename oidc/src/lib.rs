@@ -1,14 +1,16 @@
-//! Verifies OIDC bearer tokens, for both planes.
+//! Verifies OIDC bearer tokens, for both planes, and signs people in to the console.
 //!
 //! The caller names the tenant, and only that tenant's issuers are tried. Tenants are never searched for one that would
 //! take a token, so what one tenant registers cannot change where another's tokens go.
 
 mod claims;
+mod code_flow;
 mod fetch;
 mod keys;
 mod token;
 
 pub use claims::Verified;
+pub use code_flow::{Attempt, Client};
 pub use fetch::is_protected;
 pub use keys::{REFRESH_INTERVAL, Verifier};
 pub use token::Token;

@@ -3,6 +3,7 @@
 mod admin;
 mod approvals;
 mod control;
+mod demo;
 mod evidence;
 mod gateway;
 mod host;
@@ -22,6 +23,8 @@ use clap::CommandFactory;
 pub enum Command {
     /// Run the gateway and the control plane in one process
     Serve(serve::Serve),
+    /// Try Cordon on a throw-away instance with scripted agents
+    Demo(demo::Demo),
     /// Run the control plane alone
     Control(control::Control),
     /// Run a gateway alone
@@ -58,6 +61,7 @@ impl Command {
     pub fn run(self) -> anyhow::Result<()> {
         match self {
             Command::Serve(command) => command.run(),
+            Command::Demo(command) => command.run(),
             Command::Control(command) => command.run(),
             Command::Gateway(command) => command.run(),
             Command::OperatorToken(command) => command.run(),

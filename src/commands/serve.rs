@@ -1,5 +1,6 @@
 //! `cordon serve`
 
+use std::future::pending;
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
-use cordon_control_plane::Seed;
+use cordon_control_plane::{ControlPlane, Seed};
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 
@@ -38,6 +39,26 @@ impl Serve {
             openai_key: secrets::read("CORDON_OPENAI_API_KEY")?,
             anthropic_key: secrets::read("CORDON_ANTHROPIC_API_KEY")?,
         };
+        self.run_with(async |control, console_url, gateway_url| {
+            let mut welcome = None;
+            if let Some(agent_key) = control.seed(seed).await? {
+                let link = cordon_ui::sign_in_link(console_url, &control.sign_in_code(None).await?);
+                let first_call = first_call(gateway_url, agent_key.expose_secret());
+                welcome = Some(format!("Sign in to the console (works once): {link}{first_call}"));
+            }
+            Ok(async move {
+                welcome.iter().for_each(|text| announce(text));
+                pending().await
+            })
+        })
+    }
+
+    /// `prepare` gets the console's and the gateway's URL before either serves. What it gives runs once both are ready,
+    /// and its end stops them.
+    pub fn run_with<F: Future<Output = Result<()>>>(
+        self,
+        prepare: impl AsyncFnOnce(&ControlPlane, &str, &str) -> Result<F>,
+    ) -> Result<()> {
         self.process.run(async |stop| {
             // Ports first: a start that fails on them must not use up what is shown only once.
             let front = self.gateway.bind()?;
@@ -53,15 +74,14 @@ impl Serve {
             let token = control.embedded_gateway_token().await?;
             let gateway = self.gateway.open(&self.process.data_dir, link.url().parse()?, vec![], token, egress).await?;
 
-            let mut greeting = format!("Control plane: {}\nGateway:       {}", admin.url(), front.url());
-            if let Some(agent_key) = control.seed(seed).await? {
-                let link = cordon_ui::sign_in_link(console.public_url.as_str(), &control.sign_in_code(None).await?);
-                greeting += &format!("\nSign in to the console (works once): {link}");
-                greeting += &first_call(&front.url(), agent_key.expose_secret());
-            }
-            let greet = stop.run_until_cancelled(async {
+            let greeting = format!("Control plane: {}\nGateway:       {}", admin.url(), front.url());
+            let companion = prepare(&control, console.public_url.as_str(), &front.url()).await?;
+            let companion = stop.run_until_cancelled(async {
                 gateway.ready().await;
                 announce(&greeting);
+                let outcome = companion.await;
+                stop.cancel();
+                outcome
             });
             // The control plane outlives the gateway, to take its last records.
             let drained = CancellationToken::new();
@@ -74,8 +94,9 @@ impl Serve {
                     inner.serve(control.router().layer(from_fn(only_the_link)), drained.clone(), Duration::ZERO).await;
                 }
             };
-            tokio::join!(run_control(&control, admin, console, drained.clone()), inner_link, data_plane, greet);
-            Ok(())
+            let (.., outcome) =
+                tokio::join!(run_control(&control, admin, console, drained.clone()), inner_link, data_plane, companion);
+            outcome.unwrap_or(Ok(()))
         })
     }
 }

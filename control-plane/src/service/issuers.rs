@@ -1,6 +1,7 @@
 //! The OIDC issuers that a tenant trusts.
 
 use cordon_migrations::{DbError, Executor, FromRow, Json, Row, Tenant, query};
+use cordon_protocol::crypto::{Digest, Key, Sealed, sha256};
 use cordon_protocol::issuer::{AGENT_ROLE, Algorithm, Issuer, Mapping};
 use cordon_protocol::{Id, Timestamp, now};
 use secrecy::{ExposeSecret, SecretString};
@@ -54,15 +55,35 @@ impl FromRow for IssuerView {
     }
 }
 
+impl IssuerView {
+    pub(super) fn open_secret(&self, key: &Key) -> Result<Option<String>> {
+        let open = |sealed| key.open_json(&secret_context(&self.trusted), &Sealed(sealed));
+        Ok(self.sealed_secret.clone().map(open).transpose()?)
+    }
+
+    /// Covers all that decides who signs in, and with which roles.
+    pub(super) fn terms(&self) -> Digest {
+        sha256(&[json!([self.trusted, self.client_id]).to_string().as_bytes()])
+    }
+}
+
+fn secret_context(issuer: &Issuer) -> String {
+    format!("issuer {}", issuer.name)
+}
+
 macro_rules! select_issuers {
     ($rest:literal) => {
         concat!("SELECT trusted, client_id, sealed_secret, updated_at FROM issuers WHERE tenant_id = $1 ", $rest)
     };
 }
 
+pub(super) async fn all<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant) -> Result<Vec<IssuerView>> {
+    Ok(query!(select_issuers!("ORDER BY name"), tenant).fetch_all(on).await?)
+}
+
 /// The only issuers that a gateway hears of.
 pub(crate) async fn of_agents<'a>(on: impl Into<Executor<'a>>, tenant: &Tenant) -> Result<Vec<Issuer>> {
-    let all: Vec<IssuerView> = query!(select_issuers!("ORDER BY name"), tenant).fetch_all(on).await?;
+    let all = all(on, tenant).await?;
     Ok(all.into_iter().map(|view| view.trusted).filter(|issuer| issuer.grants(AGENT_ROLE)).collect())
 }
 
@@ -142,7 +163,7 @@ impl ControlPlane {
         }
         if let Some(secret) = &client_secret {
             let key = self.tenant_keys(&mut change.tx, &change.tenant).await?.sealing;
-            sealed_secret = Some(key.seal_json(&format!("issuer {}", trusted.name), &secret.expose_secret())?.0);
+            sealed_secret = Some(key.seal_json(&secret_context(&trusted), &secret.expose_secret())?.0);
         }
         let has_client_secret = sealed_secret.is_some();
         let view = IssuerView { trusted, client_id, has_client_secret, updated_at: now(), sealed_secret };

@@ -9,6 +9,7 @@ pub mod evidence;
 pub mod exemptions;
 pub mod gateways;
 mod ingest;
+pub mod issuer_sign_in;
 pub mod issuers;
 pub mod keys;
 pub mod lookup;

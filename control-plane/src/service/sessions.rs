@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use cordon_migrations::{Json, query};
 use cordon_protocol::crypto::{Digest, random_token};
-use cordon_protocol::{Id, now};
+use cordon_protocol::now;
 use serde::{Deserialize, Serialize};
 
+use super::issuers::IssuerView;
 use super::keys::hash;
 use crate::{Caller, ControlPlane, Error, Result, Role};
 
@@ -14,14 +15,16 @@ pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
 const CODE_LIFE: Duration = Duration::from_secs(3600);
 const ENDED: Error = Error::Unauthenticated("the session has ended; sign in again");
 
-/// What a session rests on. It is checked at each visit, so a session ends with its key.
+/// What a session rests on. It is checked at each visit, so a session ends with its key or its issuer.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Ground {
     /// The hash of a key or of the operator token.
     Credential(Digest),
-    /// Whoever started the process, or an issuer, vouches for this person.
-    Person { name: String, roles: Vec<Role>, tenant: Option<String>, issuer: Option<Id> },
+    /// Whoever started the process vouches for this person.
+    Person { name: String, roles: Vec<Role>, tenant: Option<String> },
+    /// An issuer vouches for this person, for as long as its `terms` stay the same.
+    Issued { name: String, roles: Vec<Role>, tenant: String, terms: Digest },
 }
 
 impl ControlPlane {
@@ -39,7 +42,7 @@ impl ControlPlane {
             None => (Caller::operator().name, vec![Role::Admin]),
             Some(_) => ("demo".into(), vec![Role::Admin, Role::Approver]),
         };
-        self.store_session(&Ground::Person { name, roles, tenant: tenant.map(Into::into), issuer: None }, true).await
+        self.store_session(&Ground::Person { name, roles, tenant: tenant.map(Into::into) }, true).await
     }
 
     /// Gives the session's token.
@@ -55,12 +58,30 @@ impl ControlPlane {
         let (Json(ground),) = query!(sql, hash(token).0, now()).fetch_optional(&self.db).await?.ok_or(ENDED)?;
         match ground {
             Ground::Credential(hash) => self.authenticate_hash(hash).await,
-            Ground::Person { name, roles, tenant, issuer } => Ok(Caller { name, roles, tenant, key_id: issuer }),
+            Ground::Person { name, roles, tenant } => Ok(Caller { name, roles, tenant, key_id: None }),
+            Ground::Issued { name, roles, tenant, terms } => {
+                let issuers = self.issuers_with_client(&tenant).await?;
+                let Some((_, issuer)) = issuers.iter().find(|(_, issuer)| issuer.terms() == terms) else {
+                    self.sign_out(token).await?;
+                    return Err(ENDED);
+                };
+                Ok(Caller { name, roles, tenant: Some(tenant), key_id: Some(issuer.trusted.id) })
+            }
         }
     }
 
     pub async fn sign_out(&self, token: &str) -> Result<()> {
         Ok(query!("DELETE FROM sessions WHERE hash = $1", hash(token).0).execute(&self.db).await.map(drop)?)
+    }
+
+    pub(super) async fn open_issued_session(
+        &self,
+        name: String,
+        roles: Vec<Role>,
+        slug: &str,
+        issuer: &IssuerView,
+    ) -> Result<String> {
+        self.store_session(&Ground::Issued { name, roles, tenant: slug.into(), terms: issuer.terms() }, false).await
     }
 
     async fn store_session(&self, ground: &Ground, is_code: bool) -> Result<String> {

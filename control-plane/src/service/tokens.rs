@@ -1,7 +1,7 @@
 //! Authentication by OIDC token.
 
 use cordon_migrations::{Json, query};
-use cordon_oidc::{REFRESH_INTERVAL, Refused, Token};
+use cordon_oidc::{REFRESH_INTERVAL, Refused, Token, Verified};
 use cordon_protocol::issuer::Issuer;
 
 use crate::{Caller, ControlPlane, Error, Result, Role, Slug};
@@ -16,6 +16,13 @@ fn issuers(rows: Vec<(Json<Issuer>,)>) -> Vec<Issuer> {
     rows.into_iter().map(|(Json(issuer),)| issuer).collect()
 }
 
+pub(super) fn roles_of(verified: &Verified, issuer: &Issuer) -> Vec<Role> {
+    let mut roles: Vec<Role> = verified.mappings(issuer).filter_map(|mapping| mapping.role.parse().ok()).collect();
+    roles.sort();
+    roles.dedup();
+    roles
+}
+
 impl ControlPlane {
     pub async fn authenticate_token(&self, text: &str, named_tenant: Option<&str>) -> Result<Caller> {
         let token = Token::read(text)?;
@@ -25,9 +32,7 @@ impl ControlPlane {
         let trusted = issuers(query!(sql, slug.as_str()).fetch_all(&self.db).await?);
         let verified = self.verifier.verify(&token, &trusted).await?;
         let issuer = verified.issuer(&trusted)?;
-        let mut roles: Vec<Role> = verified.mappings(issuer).filter_map(|mapping| mapping.role.parse().ok()).collect();
-        roles.sort();
-        roles.dedup();
+        let roles = roles_of(&verified, issuer);
         if roles.is_empty() {
             return Err(Error::Forbidden(Refused::NO_ROLE.to_string()));
         }

@@ -1,5 +1,7 @@
 //! Signing in and out, and finding one's first page.
 
+mod issuer;
+
 use std::net::SocketAddr;
 
 use axum::extract::{ConnectInfo, Query, State};
@@ -21,7 +23,7 @@ use crate::visit::Visit;
 use crate::{Console, Routes};
 
 pub fn routes() -> Routes {
-    Routes::new().route("/sign-in", get(show).post(sign_in))
+    Routes::new().route("/sign-in", get(show).post(sign_in)).merge(issuer::routes())
 }
 
 pub fn signed_in_routes() -> Routes {
@@ -40,55 +42,75 @@ struct Attempt {
     key: String,
     code: String,
     next: String,
+    tenant: String,
 }
+
+type Peer = Option<Extension<ConnectInfo<SocketAddr>>>;
 
 async fn show(State(console): State<Console>, Query(attempt): Query<Attempt>) -> Response {
     if attempt.code.is_empty() {
-        return page(&attempt.next, None);
+        return page(&console, attempt.tenant.trim(), &attempt.next, None).await;
     }
     match console.plane.redeem_sign_in_code(&attempt.code).await {
         Ok(session) => enter(&console, &session, &attempt.next),
-        Err(error) => page(&attempt.next, Some(error)),
+        Err(error) => page(&console, "", &attempt.next, Some(error)).await,
     }
 }
 
 async fn sign_in(
     State(console): State<Console>,
-    peer: Option<Extension<ConnectInfo<SocketAddr>>>,
+    peer: Peer,
     Form(Attempt { key, next, .. }): Form<Attempt>,
 ) -> Response {
     match console.plane.sign_in(key.trim()).await {
         Ok(session) => enter(&console, &session, &next),
         Err(error) => {
             console.plane.note_failed_auth(peer.map(|peer| peer.ip()), Some(key.trim()), None).await;
-            page(&next, Some(error))
+            page(&console, "", &next, Some(error)).await
         }
     }
 }
 
-fn page(next: &str, error: Option<Error>) -> Response {
+/// It offers the issuers of `tenant`, or else of the tenant that `next` lies in.
+async fn page(console: &Console, tenant: &str, next: &str, error: Option<Error>) -> Response {
+    let in_next = next.strip_prefix("/t/").and_then(|rest| rest.split(['/', '?']).next());
+    let slug = if tenant.is_empty() { in_next.unwrap_or_default() } else { tenant };
+    let (issuers, error) = match console.plane.sign_in_issuers(slug).await {
+        Ok(issuers) => (issuers, error),
+        Err(failure) => (Vec::new(), Some(failure)),
+    };
+    let by_key = issuers.is_empty();
     let form = html! {
         @if let Some(error) = &error { (notice("bad", &sentence(error))) }
+        (issuer::choices(console, slug, &issuers, next))
         form.stack method="post" action="/sign-in" {
             input type="hidden" name="next" value=(next);
-            label { "Key" input type="password" name="key" required autofocus autocomplete="current-password"; }
+            label { "Key" input type="password" name="key" required autofocus[by_key] autocomplete="current-password"; }
             p.hint { "Your own key, or the operator token. An admin makes keys under Settings." }
-            button.primary { "Sign in" }
+            button.primary[by_key] { "Sign in" }
         }
+        @if by_key { (issuer::ask_for_tenant(tenant, next)) }
     };
     alone(error.map_or(StatusCode::OK, |error| error.status()), "Sign in", form)
 }
 
-fn enter(console: &Console, session: &str, next: &str) -> Response {
-    let is_own_page = next.starts_with("/t/") && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-    with_cookie(console, session, SESSION_LIFE.as_secs(), if is_own_page { next } else { "/" })
+fn own_page(next: &str) -> &str {
+    let is_own = next.starts_with("/t/") && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+    if is_own { next } else { "/" }
 }
 
-/// `Lax`, because a link in a chat message has to open its approval.
+fn enter(console: &Console, session: &str, next: &str) -> Response {
+    with_cookie(console, session, SESSION_LIFE.as_secs(), own_page(next))
+}
+
 fn with_cookie(console: &Console, session: &str, seconds: u64, next: &str) -> Response {
+    ([(SET_COOKIE, set_cookie(console, SESSION_COOKIE, session, seconds))], Redirect::to(next)).into_response()
+}
+
+/// `Lax`, because people arrive from elsewhere: from an issuer, or by a link to an approval in a chat message.
+fn set_cookie(console: &Console, name: &str, value: &str, seconds: u64) -> String {
     let secure = if console.config.public_url.scheme() == "https" { "; Secure" } else { "" };
-    let cookie = format!("{SESSION_COOKIE}={session}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}");
-    ([(SET_COOKIE, cookie)], Redirect::to(next)).into_response()
+    format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
 }
 
 async fn sign_out(State(console): State<Console>, visit: Visit) -> Shown {

@@ -1,0 +1,98 @@
+//! Signing in to the console through one of a tenant's issuers.
+
+use std::time::Duration;
+
+use cordon_migrations::Tenant;
+use cordon_oidc::{Attempt, Client, Refused};
+use cordon_protocol::crypto::Key;
+use cordon_protocol::{Timestamp, now};
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::issuers::{self, IssuerView};
+use super::tokens::roles_of;
+use crate::{ControlPlane, Error, Result, Role, Slug};
+
+pub const SIGN_IN_LIFE: Duration = Duration::from_secs(600);
+const NOT_BEGUN_HERE: Error =
+    Error::Unauthenticated("this sign-in did not start in this browser, or took over ten minutes; try again");
+
+/// One issuer's way in. Each has its own `redirect_uri`, so that no issuer is handed another's code.
+pub struct Entrance<'a> {
+    pub slug: &'a str,
+    pub issuer: &'a str,
+    pub redirect_uri: String,
+}
+
+/// The browser holds this, so a stranger who starts many sign-ins fills no table.
+#[derive(Serialize, Deserialize)]
+struct Pending {
+    attempt: Attempt,
+    next: String,
+    expires_at: Timestamp,
+}
+
+impl ControlPlane {
+    /// The names of those with a client. Anyone may ask, and an unknown tenant looks like one that has none.
+    pub async fn sign_in_issuers(&self, slug: &str) -> Result<Vec<String>> {
+        let found = self.issuers_with_client(slug).await?;
+        Ok(found.into_iter().map(|(_, view)| view.trusted.name).collect())
+    }
+
+    /// Gives the issuer's page, and the ticket that the browser has to bring back.
+    pub async fn begin_issuer_sign_in(&self, entrance: &Entrance<'_>, next: &str) -> Result<(Url, String)> {
+        let (client, _) = self.client_at(entrance).await?;
+        let pending = Pending { attempt: Attempt::generate()?, next: next.into(), expires_at: now() + SIGN_IN_LIFE };
+        let url = self.verifier.authorization_url(&client, &pending.attempt).await?;
+        Ok((url, self.ticket_key().seal_json(&entrance.redirect_uri, &pending)?.to_string()))
+    }
+
+    /// The path that the sign-in was begun with.
+    pub fn destination(&self, entrance: &Entrance<'_>, ticket: &str) -> Option<String> {
+        self.open_ticket(entrance, ticket).map(|pending| pending.next)
+    }
+
+    /// Gives the session's token. An issuer that turned the person away sends no `code`.
+    pub async fn finish_issuer_sign_in(
+        &self,
+        entrance: &Entrance<'_>,
+        ticket: &str,
+        state: &str,
+        code: Option<&str>,
+    ) -> Result<String> {
+        let pending = self.open_ticket(entrance, ticket).filter(|it| it.expires_at > now());
+        let attempt = pending.map(|it| it.attempt).filter(|it| it.has_state(state)).ok_or(NOT_BEGUN_HERE)?;
+        let code = code.ok_or(Refused("the issuer did not sign you in"))?;
+        let (client, view) = self.client_at(entrance).await?;
+        let verified = self.verifier.redeem(&client, &attempt, code).await?;
+        let mut roles = roles_of(&verified, &client.issuer);
+        roles.retain(|role| *role != Role::Agent);
+        if roles.is_empty() {
+            return Err(Error::Forbidden("your account has no role in this tenant; ask its admin for one".into()));
+        }
+        self.open_issued_session(verified.person(&client.issuer)?, roles, entrance.slug, &view).await
+    }
+
+    pub(super) async fn issuers_with_client(&self, slug: &str) -> Result<Vec<(Tenant, IssuerView)>> {
+        let tenant = if Slug::new(slug).is_ok() { self.find_tenant(slug).await? } else { None };
+        let Some(tenant) = tenant else { return Ok(Vec::new()) };
+        let all = issuers::all(&self.db, &tenant).await?;
+        Ok(all.into_iter().filter(|view| view.client_id.is_some()).map(|view| (tenant.clone(), view)).collect())
+    }
+
+    async fn client_at(&self, entrance: &Entrance<'_>) -> Result<(Client, IssuerView)> {
+        let mut all = self.issuers_with_client(entrance.slug).await?.into_iter();
+        let (tenant, view) = all.find(|(_, it)| it.trusted.name == entrance.issuer).ok_or(Error::NotFound("issuer"))?;
+        let secret = view.open_secret(&self.tenant_keys(&self.db, &tenant).await?.sealing)?;
+        let (issuer, id) = (view.trusted.clone(), view.client_id.clone().unwrap_or_default());
+        Ok((Client { issuer, id, secret, redirect_uri: entrance.redirect_uri.clone() }, view))
+    }
+
+    fn open_ticket(&self, entrance: &Entrance<'_>, ticket: &str) -> Option<Pending> {
+        self.ticket_key().open_json(&entrance.redirect_uri, &ticket.parse().ok()?).ok()
+    }
+
+    fn ticket_key(&self) -> Key {
+        self.installation.root_key.derive("sign-in tickets")
+    }
+}

@@ -1,0 +1,44 @@
+//! The demo's tenant, set up through the services that the API uses.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use cordon_control_plane::service::keys::NewKey;
+use cordon_control_plane::service::policies::Expected;
+use cordon_control_plane::service::providers::ProviderSettings;
+use cordon_control_plane::service::tenants::NewTenant;
+use cordon_control_plane::{ControlPlane, Name, Role, Slug};
+use cordon_policy::PRESETS;
+use cordon_protocol::bundle::ProviderKind;
+
+use super::scenario::Scenario;
+
+pub const SLUG: &str = "demo";
+
+/// Gives each agent's key.
+pub async fn set_up(plane: &ControlPlane, scenario: &Scenario, provider_url: &str) -> Result<BTreeMap<String, String>> {
+    let session = plane.redeem_sign_in_code(&plane.sign_in_code(None).await?).await?;
+    let operator = plane.resume_session(&session).await?;
+    plane.sign_out(&session).await?;
+    plane.create_tenant(&operator.as_operator()?, NewTenant { slug: Slug::new(SLUG)? }).await?;
+    let (admin, author) = (plane.authorize(&operator, SLUG).await?, plane.authorize(&operator, SLUG).await?);
+
+    let (base_url, models) = (Some(provider_url.into()), Some(vec!["demo-*".into()]));
+    let provider = ProviderSettings { kind: ProviderKind::OpenAi, base_url, api_key: None, models };
+    plane.put_provider(&admin, &Name::new("scripted")?, provider).await?;
+    plane.put_prices(&admin, scenario.price_list()?).await?;
+
+    let (mut keys, mut policies) = (BTreeMap::new(), scenario.policies.clone());
+    for (name, agent) in &scenario.agents {
+        let new = NewKey { name: Name::new(name)?, role: Role::Agent, expires_at: None };
+        keys.insert(name.clone(), plane.create_key(&admin, new).await?.key);
+        if let Some(wanted) = &agent.preset {
+            let preset = PRESETS.iter().find(|preset| preset.name == wanted).context("no such preset")?;
+            policies.insert(wanted.clone(), format!("agents: [{name}]\n{}", preset.source));
+        }
+    }
+    for (name, source) in policies {
+        plane.put_policy(&author, &Name::new(name)?, source, Expected::Anything).await?;
+    }
+    Ok(keys)
+}

@@ -1,0 +1,105 @@
+//! Signing in through an OIDC issuer.
+
+use axum::extract::{Path, Query, State};
+use axum::http::HeaderMap;
+use axum::http::header::SET_COOKIE;
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
+use axum::routing::get;
+use cordon_control_plane::service::issuer_sign_in::{Entrance, SIGN_IN_LIFE};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{Attempt, Peer, enter, own_page, page, set_cookie};
+use crate::guard::cookie;
+use crate::parts::{notice, with_query};
+use crate::{Console, Routes};
+
+const TICKET_COOKIE: &str = "cordon_sign_in";
+/// Browsers drop a cookie of over 4 KiB.
+const MAX_NEXT_BYTES: usize = 2000;
+
+pub fn routes() -> Routes {
+    let routes = Routes::new().route("/sign-in/{slug}/{issuer}", get(begin));
+    routes.route("/sign-in/{slug}/{issuer}/callback", get(finish))
+}
+
+/// Under the public URL, since the cookie has to be set on the host that the issuer sends people back to.
+fn address(console: &Console, slug: &str, issuer: &str) -> String {
+    let mut url = console.config.public_url.clone();
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.pop_if_empty().extend(["sign-in", slug, issuer]);
+    }
+    url.into()
+}
+
+fn entrance<'a>(console: &Console, slug: &'a str, issuer: &'a str) -> Entrance<'a> {
+    Entrance { slug, issuer, redirect_uri: format!("{}/callback", address(console, slug, issuer)) }
+}
+
+/// Links and not forms, because `form-action 'self'` also covers a form's redirects.
+pub fn choices(console: &Console, slug: &str, issuers: &[String], next: &str) -> Markup {
+    html! {
+        @for issuer in issuers {
+            a.button.primary href=(with_query(&address(console, slug, issuer), [("next", next)])) {
+                "Continue with " (issuer)
+            }
+        }
+    }
+}
+
+pub fn ask_for_tenant(typed: &str, next: &str) -> Markup {
+    html! {
+        details open[!typed.is_empty()] {
+            summary { "Use single sign-on" }
+            form.stack action="/sign-in" {
+                @if !typed.is_empty() { (notice("warn", "No tenant of this name has single sign-on.")) }
+                input type="hidden" name="next" value=(next);
+                label { "Tenant" input name="tenant" value=(typed) required autocapitalize="none"; }
+                button { "Continue" }
+            }
+        }
+    }
+}
+
+async fn begin(
+    State(console): State<Console>,
+    Path((slug, issuer)): Path<(String, String)>,
+    Query(Attempt { next, .. }): Query<Attempt>,
+) -> Response {
+    let next = if next.len() <= MAX_NEXT_BYTES { own_page(&next) } else { "/" };
+    match console.plane.begin_issuer_sign_in(&entrance(&console, &slug, &issuer), next).await {
+        Ok((url, ticket)) => {
+            let cookie = set_cookie(&console, TICKET_COOKIE, &ticket, SIGN_IN_LIFE.as_secs());
+            ([(SET_COOKIE, cookie)], Redirect::to(url.as_str())).into_response()
+        }
+        Err(error) => page(&console, &slug, next, Some(error)).await,
+    }
+}
+
+#[derive(Deserialize)]
+struct Callback {
+    #[serde(default)]
+    state: String,
+    code: Option<String>,
+}
+
+async fn finish(
+    State(console): State<Console>,
+    Path((slug, issuer)): Path<(String, String)>,
+    Query(Callback { state, code }): Query<Callback>,
+    peer: Peer,
+    headers: HeaderMap,
+) -> Response {
+    let (entrance, ticket) = (entrance(&console, &slug, &issuer), cookie(&headers, TICKET_COOKIE).unwrap_or_default());
+    let next = console.plane.destination(&entrance, ticket).unwrap_or_default();
+    match console.plane.finish_issuer_sign_in(&entrance, ticket, &state, code.as_deref()).await {
+        Ok(session) => {
+            let spent = AppendHeaders([(SET_COOKIE, set_cookie(&console, TICKET_COOKIE, "", 0))]);
+            (spent, enter(&console, &session, &next)).into_response()
+        }
+        Err(error) => {
+            console.plane.note_failed_auth(peer.map(|peer| peer.ip()), None, Some(&slug)).await;
+            page(&console, &slug, &next, Some(error)).await
+        }
+    }
+}
