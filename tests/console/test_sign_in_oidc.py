@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 import threading
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -37,8 +38,8 @@ class Issuer:
     def watch(self, response):
         if flask.request.path == "/oauth2/token":
             self.exchanges.append(flask.request.form.to_dict())
-        # Its page names a style sheet on the internet, which the browser must not fetch.
-        response.headers["content-security-policy"] = "default-src 'unsafe-inline'"
+        # Its page links to a style sheet on the internet, which the browser must not fetch.
+        response.set_data(re.sub(rb"<link[^>]*>", b"", response.get_data()))
         return response
 
     def callback(self, visitor, form, **changes):
@@ -70,8 +71,6 @@ def test_a_link_leads_through_the_issuer_and_back(visit, tenant, issuer):
     visitor.page.get_by_placeholder("sub").fill("on-call")
     with visitor.page.expect_request(f"{visitor.console_url}/t/{tenant.slug}?from=a-link"):
         visitor.press("Authorize")
-    assert [fault for fault in visitor.faults if "pico.min.css" not in fault] == []
-    visitor.faults.clear()
     assert [cookie["name"] for cookie in visitor.page.context.cookies()] == ["cordon_session"]
 
     # This issuer does not check PKCE itself.

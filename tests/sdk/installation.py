@@ -7,6 +7,8 @@ import time
 import urllib.error
 import urllib.request
 
+SERVE = ("serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
+
 
 def eventually(what, probe):
     deadline = time.monotonic() + 30
@@ -26,7 +28,7 @@ class Api:
         with urllib.request.urlopen(
             urllib.request.Request(self.base + path, data, headers, method=method), timeout=30
         ) as answer:
-            return json.load(answer)
+            return None if answer.status == 204 else json.load(answer)
 
     def status(self, *request):
         try:
@@ -39,11 +41,10 @@ class Api:
 class Cordon:
     """A start in `folder`. All that the tests know of it is what it printed."""
 
-    def __init__(self, binary, folder, env, flags=("--allow-egress", "127.0.0.1/32")):
+    def __init__(self, binary, folder, env, flags=("--allow-egress", "127.0.0.1/32"), command=SERVE):
         self.folder = folder
-        ports = ["--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0"]
         with (folder / "stdout").open("w") as stdout, (folder / "stderr").open("w") as stderr:
-            command = [binary, "serve", *ports, *flags]
+            command = [binary, *command, *flags]
             self.process = subprocess.Popen(command, cwd=folder, env=env, stdout=stdout, stderr=stderr)
 
     def __enter__(self):
