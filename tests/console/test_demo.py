@@ -41,7 +41,7 @@ def test_the_demo_fills_a_console_and_its_agents_wait_for_decisions(demo, browse
     assert {trace["agent"] for trace in traces()} == {"support", "billing", "coding", "network-operations"}
     assert {"allowed", "redacted", "denied"} <= {trace["decision"] for trace in traces()}
     recorded = json.dumps([api("GET", f"/traces/{trace['id']}") for trace in traces()])
-    for shown in ["<EMAIL_1>", "[REDACTED:AWS", "[REDACTED:CARD]", '"quarantine"', "no-exports", "cost_usd"]:
+    for shown in ["<EMAIL_1>", "[REDACTED:API_KEY]", "[REDACTED:CARD]", '"quarantine"', "no-exports", "cost_usd"]:
         assert shown in recorded
     assert "@example.com" not in recorded and "AKIA" not in recorded
     assert "daily-budget" in json.dumps(api("GET", "/budgets"))

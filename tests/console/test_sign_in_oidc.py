@@ -150,4 +150,4 @@ def test_a_suspended_tenant_shuts_its_people_out(visit, cordon, tenant, issuer):
     visitor = visit()
     visitor.page.goto(issuer.callback(visitor, {"sub": "on-call"}))
     Api(tenant.admin.base, cordon.printed("Operator token (shown only once):"))("PUT", "", {"suspended": True})
-    assert visitor.open("/traces") == 403 and "suspended" in visitor.text()
+    assert visitor.open("/approvals") == 403 and "suspended" in visitor.text()
