@@ -61,6 +61,8 @@ pub struct Bucket {
     /// A count for each of the five decisions.
     #[schema(value_type = BTreeMap<String, u64>)]
     pub decisions: BTreeMap<&'static str, u64>,
+    /// Of the calls that reached a provider, its time included. Null if none did.
+    pub mean_latency_ms: Option<f64>,
 }
 
 impl Recorder {
@@ -84,10 +86,11 @@ impl Recorder {
             values.truncate(VALUES_PER_FACET);
             (field.name(), values)
         });
-        let buckets = counts.buckets.into_iter().zip(0..).map(|(counts, index)| Bucket {
+        let buckets = counts.buckets.into_iter().zip(0..).map(|(tally, index)| Bucket {
             start: Timestamp::from_millisecond(grid.start + index * grid.step).unwrap_or(Timestamp::MIN),
-            total: counts.iter().sum(),
-            decisions: DECISIONS.iter().map(|decision| decision.name()).zip(counts).collect(),
+            total: tally.decisions.iter().sum(),
+            decisions: DECISIONS.iter().map(|decision| decision.name()).zip(tally.decisions).collect(),
+            mean_latency_ms: tally.microseconds.checked_div(tally.timed).map(|mean| mean as f64 / 1000.0),
         });
         let histogram = Histogram { interval_seconds: grid.step / 1000, buckets: buckets.collect() };
         Ok(Summary { total: counts.total, facets: facets.collect(), histogram })

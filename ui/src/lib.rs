@@ -4,11 +4,14 @@
 //! escapes every value. Pages work without script; `assets/*.js` adds live updates and shortcuts.
 
 mod assets;
+mod chart;
 mod fault;
 mod guard;
 mod layout;
 mod pages;
 mod parts;
+mod period;
+mod query;
 mod sign_in;
 mod visit;
 

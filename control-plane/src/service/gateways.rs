@@ -3,7 +3,7 @@
 use cordon_migrations::{DbError, FromRow, Row, Tenant, Text, Tx, query};
 use cordon_protocol::bundle::BundleRequest;
 use cordon_protocol::crypto::{Key, Sealed};
-use cordon_protocol::link::GatewayToken;
+use cordon_protocol::link::{GatewayToken, LONG_POLL};
 use cordon_protocol::{Id, Timestamp, now};
 use cordon_redaction::{KindSet, Scanner};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde_json::json;
 use utoipa::ToSchema;
 
 use super::keys::hash;
-use crate::{ControlPlane, Error, Name, Operator, Page, Paging, Result};
+use crate::{Access, ControlPlane, Error, Name, Operator, Page, Paging, Result, to};
 
 const BUNDLE_KEY_CONTEXT: &str = "bundle key";
 const UNKNOWN_TOKEN: &str = "the gateway token is unknown or revoked";
@@ -47,6 +47,14 @@ pub struct Gateway {
     pub spool_backlog: Option<u64>,
     /// Why it refused its last bundle, or some tenants' part of one.
     pub refused: Option<String>,
+}
+
+/// What a tenant may know of a gateway. The rest tells of other tenants' traffic and settings.
+pub struct GatewayContact {
+    pub embedded: bool,
+    pub last_contact: Option<Timestamp>,
+    /// It has missed several polls, or never made one.
+    pub silent: bool,
 }
 
 /// Proof that the caller is a gateway.
@@ -88,6 +96,18 @@ impl ControlPlane {
         let sql = select_gateways!("AND id > $1 ORDER BY id LIMIT $2");
         let gateways = query!(sql, paging.after()?, paging.rows()?).fetch_all(&self.db).await?;
         paging.page(gateways, |gateway: &Gateway| gateway.id)
+    }
+
+    /// Oldest first.
+    pub async fn gateway_contacts(&self, _: &Access<to::ReadTraces>) -> Result<Vec<GatewayContact>> {
+        let gateways: Vec<Gateway> = query!(select_gateways!("ORDER BY id")).fetch_all(&self.db).await?;
+        let due = now() - 3 * LONG_POLL;
+        let contact = |Gateway { embedded, last_contact, .. }| GatewayContact {
+            embedded,
+            last_contact,
+            silent: last_contact.is_none_or(|time| time < due),
+        };
+        Ok(gateways.into_iter().map(contact).collect())
     }
 
     pub async fn get_gateway(&self, _: &Operator, id: Id) -> Result<Gateway> {

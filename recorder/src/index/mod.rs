@@ -88,6 +88,14 @@ pub(crate) const DECISIONS: [Decision; 5] =
 pub(crate) struct Counts {
     pub total: u64,
     pub facets: BTreeMap<Field, BTreeMap<String, u64>>,
-    /// For each bucket, a count for each of [`DECISIONS`].
-    pub buckets: Vec<[u64; DECISIONS.len()]>,
+    pub buckets: Vec<Tally>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Tally {
+    /// A count for each of [`DECISIONS`].
+    pub decisions: [u64; DECISIONS.len()],
+    /// The calls that reached a provider, and how long they took together.
+    pub timed: u64,
+    pub microseconds: u64,
 }

@@ -7,7 +7,7 @@ use tantivy::columnar::Column;
 use tantivy::query::{BooleanQuery, EnableScoring, Query, Weight};
 use tantivy::{DocId, Searcher, SegmentReader, Term};
 
-use super::schema::{DECISION, Fields, SEQ, TENANT, TIME, facet_column};
+use super::schema::{DECISION, Fields, LATENCY, SEQ, TENANT, TIME, facet_column};
 use super::translate::{Translator, exactly};
 use crate::index::{Counts, Grid, Scope, Window};
 use crate::{Field, Hit, RecorderError};
@@ -123,11 +123,15 @@ impl Scan {
         let mut counts = Counts { total: 0, facets, buckets: vec![Default::default(); grid.buckets] };
         for part in self.parts()? {
             let (docs, decisions) = (part.matches()?, part.reader.fast_fields().u64(DECISION)?);
+            let latencies = part.reader.fast_fields().u64(LATENCY)?;
             counts.total += docs.len() as u64;
             for &doc in &docs {
                 let bucket = usize::try_from((part.time.values.get_val(doc) - grid.start).div_euclid(grid.step));
                 if let Some(bucket) = bucket.ok().and_then(|bucket| counts.buckets.get_mut(bucket)) {
-                    bucket[decisions.values.get_val(doc) as usize] += 1;
+                    bucket.decisions[decisions.values.get_val(doc) as usize] += 1;
+                    let latency = latencies.values.get_val(doc);
+                    bucket.timed += u64::from(latency > 0);
+                    bucket.microseconds += latency;
                 }
             }
             for (&field, values) in &mut counts.facets {

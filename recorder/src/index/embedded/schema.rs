@@ -11,12 +11,15 @@ pub(super) const TENANT: &str = "tenant";
 pub(super) const SEQ: &str = "seq";
 pub(super) const TIME: &str = "time";
 pub(super) const DECISION: &str = "decision_number";
+/// In microseconds, and 0 for a call that reached no provider.
+pub(super) const LATENCY: &str = "latency";
 
 pub(super) struct Fields {
     pub tenant: schema::Field,
     pub seq: schema::Field,
     time: schema::Field,
     decision: schema::Field,
+    latency: schema::Field,
     pub excerpt: schema::Field,
     pub names: schema::Field,
     /// For each of [`Field::ALL`]: its folded values, and for a facet its values as they are spelt.
@@ -39,6 +42,7 @@ pub(super) fn schema() -> (Schema, Fields) {
         seq: schema.add_u64_field(SEQ, INDEXED | FAST),
         time: schema.add_i64_field(TIME, FAST),
         decision: schema.add_u64_field(DECISION, FAST),
+        latency: schema.add_u64_field(LATENCY, FAST),
         excerpt: schema.add_text_field("excerpt", text(ANALYSER, IndexRecordOption::WithFreqsAndPositions)),
         names: schema.add_text_field("names", text(ANALYSER, IndexRecordOption::WithFreqsAndPositions)),
         values: Field::ALL.map(|field| {
@@ -60,6 +64,8 @@ impl Fields {
         document.add_u64(self.seq, seq);
         document.add_i64(self.time, trace.time.as_millisecond());
         document.add_u64(self.decision, trace.decision as u64);
+        let forwarded = trace.result.as_ref().filter(|result| result.provider.is_some());
+        document.add_u64(self.latency, forwarded.map_or(0, |result| (result.latency_ms * 1000.0) as u32).into());
         for (field, (folded, facet)) in Field::ALL.into_iter().zip(self.values) {
             for value in field.values(trace) {
                 document.add_text(folded, field.fold(&value));

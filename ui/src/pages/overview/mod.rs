@@ -1,5 +1,130 @@
+//! A tenant at a glance, from the index's counts and the usage roll-up.
+
+mod health;
+mod spend;
+mod start;
+mod traffic;
+
+use axum::extract::Query;
+use axum::routing::get;
+use cordon_control_plane::service::budgets::Budget;
+use cordon_control_plane::service::gateways::GatewayContact;
+use cordon_control_plane::service::traces::{SummarySearch, TraceSearch};
+use cordon_control_plane::service::usage::UsageRequest;
+use cordon_control_plane::{Access, Paging, Result, to};
+use cordon_protocol::approval::Status;
+use cordon_recorder::{Bucket, FacetCount, Histogram, Summary, UsageRow};
+use maud::{Markup, html};
+
 use crate::Routes;
+use crate::chart::{Chart, Layer};
+use crate::fault::{Shown, sentence};
+use crate::layout::Section;
+use crate::parts::notice;
+use crate::period::Period;
+use crate::visit::Visit;
+
+const DEFAULT_PERIOD: &str = "24h";
+const INJECTED: &str = "is:injected";
+const MAX_WAITING: u32 = 99;
 
 pub fn routes() -> Routes {
-    Routes::new()
+    Routes::new().route("/overview", get(show))
+}
+
+struct Overview<'a> {
+    visit: &'a Visit,
+    period: &'a Period,
+    all: Summary,
+    injected: Summary,
+    usage: Option<UsageRow>,
+    budgets: Vec<Budget>,
+    gateways: Vec<GatewayContact>,
+    /// How many approvals wait now, for those who may read them.
+    waiting: Option<String>,
+    /// The tenant has no call in any period.
+    is_new: bool,
+    unindexed: u64,
+}
+
+async fn show(visit: Visit, Query(period): Query<Period>) -> Shown {
+    let access = visit.access::<to::ReadTraces>().await?;
+    let period = if period.is_all_time() { Period::since(DEFAULT_PERIOD) } else { period };
+    let picker = period.picker(&visit.href("/overview"), &[], false);
+    match Overview::read(&visit, &access, &period).await {
+        Ok(overview) => {
+            let content = html! { div #overview.overview data-live="15" { (overview.content()) } };
+            visit.page(Section::Overview, "Overview", picker, content)
+        }
+        Err(error) => {
+            let mut response = visit.page(Section::Overview, "Overview", picker, notice("bad", &sentence(&error)))?;
+            *response.status_mut() = error.status();
+            Ok(response)
+        }
+    }
+}
+
+async fn waiting(visit: &Visit) -> Result<Option<String>> {
+    if !visit.caller.may::<to::ReadApprovals>() {
+        return Ok(None);
+    }
+    let access = visit.plane.authorize(&visit.caller, &visit.slug).await?;
+    let paging = Paging { limit: Some(MAX_WAITING), cursor: None };
+    let page = visit.plane.list_approvals(&access, Some(Status::Pending), &paging).await?;
+    Ok(Some(format!("{}{}", page.items.len(), if page.next_cursor.is_some() { "+" } else { "" })))
+}
+
+impl<'a> Overview<'a> {
+    async fn read(visit: &'a Visit, access: &Access<to::ReadTraces>, period: &'a Period) -> Result<Overview<'a>> {
+        let (plane, from, to) = (&visit.plane, Some(period.from.clone()), Some(period.to.clone()));
+        let search = |q: &str, facets: &str| SummarySearch {
+            q: Some(q.into()),
+            from: from.clone(),
+            to: to.clone(),
+            facets: Some(facets.into()),
+        };
+        let usage = UsageRequest { from: from.clone(), to: to.clone(), by: Some(String::new()), ..Default::default() };
+        let budgets = Paging { limit: Some(1000), cursor: None };
+        let (all, injected, mut usage, budgets, gateways, waiting, newest) = tokio::try_join!(
+            plane.summarise_traces(access, search("", "agent,model,kind,rule,error")),
+            plane.summarise_traces(access, search(INJECTED, "injection")),
+            plane.usage(access, usage),
+            plane.list_budgets(access, &budgets),
+            plane.gateway_contacts(access),
+            waiting(visit),
+            plane.search_traces(access, TraceSearch { limit: Some(1), ..Default::default() }),
+        )?;
+        let (usage, budgets, is_new, unindexed) =
+            (usage.items.pop(), budgets.items, newest.total == 0, newest.unindexed);
+        Ok(Overview { visit, period, all, injected, usage, budgets, gateways, waiting, is_new, unindexed })
+    }
+
+    fn content(&self) -> Markup {
+        html! {
+            @if self.is_new { (start::steps(self.visit)) } @else {
+                (self.figures())
+                (self.traffic())
+                div.columns { (self.caught()) (self.injection()) (self.spend()) }
+                div.columns {
+                    (self.top("Top agents", "agent")) (self.top("Top models", "model")) (self.top("Rules that fired", "rule"))
+                }
+            }
+            (self.health())
+            @if self.unindexed > 0 { p.hint { "Log entries that are not counted yet: " (self.unindexed) } }
+        }
+    }
+
+    /// The calls behind a figure.
+    fn link(&self, q: &str) -> String {
+        self.period.link(&self.visit.href("/traces"), &[("q", q)])
+    }
+
+    fn chart(&self, label: &str, q: &str, histogram: &Histogram, layers: impl Fn(&Bucket) -> Vec<Layer>) -> Markup {
+        let link = |period: &Period| period.link(&self.visit.href("/traces"), &[("q", q)]);
+        Chart { label, histogram, period: self.period, link: &link }.bars(layers)
+    }
+}
+
+fn facet<'a>(summary: &'a Summary, field: &str) -> &'a [FacetCount] {
+    summary.facets.get(field).map(Vec::as_slice).unwrap_or_default()
 }

@@ -6,18 +6,11 @@ use cordon_protocol::Id;
 use maud::{Markup, html};
 
 use crate::parts::{text, with_query};
+use crate::query::term;
 use crate::visit::Visit;
 
 pub fn trace(visit: &Visit, id: Id) -> String {
     visit.href(&format!("/traces/{id}"))
-}
-
-/// A query for one value of a field.
-pub fn term(field: &str, value: &str) -> String {
-    if !value.is_empty() && value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)) {
-        return format!("{field}:{value}");
-    }
-    format!("{field}:\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 pub fn search(visit: &Visit, field: &str, value: &str) -> String {
