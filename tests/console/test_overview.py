@@ -12,7 +12,7 @@ def test_each_figure_leads_to_its_calls(visit, tenant, provider):
     assert f"{tenant.gateway}/v1" in reviewer.text()
     reviewer.check("overview empty")
 
-    rule = {"id": "refunds", "tool": "refund", "action": "approve", "hold": "1s"}
+    rule = {"id": "refunds", "tool": "refund", "action": "approve", "approval": {"hold": "50ms"}}
     tenant.author("PUT", "/policies/refunds", {"rules": [rule]})
     key = send_mix(tenant, provider)
     provider.script.append(Turn("", "refund", {"amount": 500}))
