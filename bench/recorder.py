@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The flight recorder at scale: ingest, search beside PostgreSQL's full-text search, export and verification.
+"""The flight recorder at scale: ingest, the console's pages, search beside PostgreSQL's full-text search, export and verification.
 
 Needs Linux, PostgreSQL's server programs, about 8 KB of disk for each trace, and `cargo build --release` first.
 """
@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from pages import time_pages
 from rig import Hop, free_address, wait_for
 from traces import AGENTS, Traffic, frames
 
@@ -204,6 +205,8 @@ def main() -> None:
         shipments = write_traffic(traffic, folder)
         control = Control(binary, folder, processes)
         ingest(control, traffic, shipments)
+        newest = control.call("GET", f"{T}/traces?limit=1")["items"][0]["id"]
+        time_pages(control.address, control.operator, traffic.words[3], newest)
         backtest(control)
         export_and_verify(control, binary, folder, traffic.count)
         psql = None if args.without_postgres else start_postgres(folder, processes)
