@@ -50,7 +50,7 @@ def test_a_key_opens_the_page_that_was_asked_for_and_no_other_key_does(visit, te
 
 
 def test_only_the_consoles_own_form_signs_out(visit, tenant):
-    visitor, other = visit("admin"), visit("admin")
+    visitor, other = visit("approver"), visit("approver")
     own, foreign = (it.page.locator("[name=csrf]").first.input_value() for it in (visitor, other))
     for path, form, site in [
         ("/sign-out", {"other": "field"}, "same-origin"),

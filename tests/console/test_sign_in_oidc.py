@@ -78,6 +78,7 @@ def test_a_link_leads_through_the_issuer_and_back(visit, tenant, issuer):
     challenge = base64.urlsafe_b64encode(hashlib.sha256(exchange["code_verifier"].encode()).digest())
     assert (asked["code_challenge"] + "=", asked["code_challenge_method"]) == (challenge.decode(), "S256")
 
+    visitor.open("/approvals")
     assert visitor.page.locator(".who").inner_text() == "corp/on-call"
     links = visitor.page.get_by_role("navigation", name="Sections").get_by_role("link")
     assert links.all_inner_texts() == ["Overview", "Traces", "Approvals"]
