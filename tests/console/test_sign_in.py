@@ -96,3 +96,13 @@ def test_behind_https_the_cookie_is_secure(binary, browser, tmp_path):
         form = {"key": cordon.printed("Operator token (shown only once):")}
         answer = context.request.post(cordon.printed("Control plane:") + "/sign-in", form=form, max_redirects=0)
         assert answer.headers["set-cookie"].endswith("; Secure")
+
+
+def test_a_draft_outlives_its_session(visit):
+    author = visit("author")
+    author.open("/policies/refunds")
+    author.page.locator("#policy-source").fill("rules: [] # an hour's work")
+    author.page.context.clear_cookies()
+    author.press("Save")
+    assert "Nothing was saved" in author.text() and "an hour's work" in author.text()
+    author.check("session ended")

@@ -28,7 +28,8 @@ async function keepLive() {
   for (let first; (first = document.querySelector("[data-live]")); ) {
     await new Promise((wake) => setTimeout(wake, 1000 * first.dataset.live));
     const answer = document.hidden ? null : await fetch(location.href).catch(() => null);
-    if (answer?.redirected) return location.reload();
+    const hasDraft = [...document.querySelectorAll("textarea")].some((area) => area.value);
+    if (answer?.redirected) return hasDraft || location.reload();
     if (!answer?.ok) continue;
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
     for (const old of document.querySelectorAll("[data-live]")) {

@@ -6,7 +6,7 @@ use cordon_control_plane::Error;
 use maud::html;
 
 use crate::layout::alone;
-use crate::parts::{text, with_query};
+use crate::parts::{copyable, text, with_query};
 
 pub type Shown = Result<Response, Fault>;
 
@@ -14,6 +14,8 @@ pub enum Fault {
     /// With the path to come back to.
     SignIn(String),
     Refused(StatusCode, String),
+    /// A form of a session that has ended, with what was written in it.
+    Unsaved(Vec<String>),
 }
 
 impl From<Error> for Fault {
@@ -33,6 +35,14 @@ impl IntoResponse for Fault {
     fn into_response(self) -> Response {
         match self {
             Fault::SignIn(next) => Redirect::to(&with_query("/sign-in", [("next", next)])).into_response(),
+            Fault::Unsaved(drafts) => {
+                let body = html! {
+                    p { "The form belongs to a session that has ended. Copy your text, and sign in again." }
+                    @for draft in &drafts { (copyable(draft)) }
+                    p { a.button href="/" { "Back to the console" } }
+                };
+                alone(StatusCode::FORBIDDEN, "Nothing was saved", body)
+            }
             Fault::Refused(status, message) => {
                 let body = html! { p { (text(&message)) } p { a.button href="/" { "Back to the console" } } };
                 alone(status, status.canonical_reason().unwrap_or("Error"), body)

@@ -1,18 +1,22 @@
 //! What protects every page: its headers, and the checks against forged requests.
 
 use axum::body::{Body, to_bytes};
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use cordon_control_plane::Error;
 use cordon_policy::Document;
 use cordon_protocol::crypto::sha256;
 use url::form_urlencoded;
 
+use crate::Console;
 use crate::fault::Fault;
 
 pub const SESSION_COOKIE: &str = "cordon_session";
 pub const TOKEN_FIELD: &str = "csrf";
+/// What people write at length. It is handed back if their session ended meanwhile.
+const DRAFT_FIELDS: [&str; 3] = ["source", "sample", "comment"];
 /// A policy and a sample request, percent-encoded.
 pub const MAX_FORM: usize = 6 * Document::MAX_BYTES;
 
@@ -47,20 +51,28 @@ pub async fn protect(request: Request, next: Next) -> Response {
 }
 
 /// As a layer, so that no handler can forget it.
-pub async fn check_form_token(request: Request, next: Next) -> Result<Response, Fault> {
+pub async fn check_form_token(State(console): State<Console>, request: Request, next: Next) -> Result<Response, Fault> {
     if request.method().is_safe() {
         return Ok(next.run(request).await);
     }
     let (parts, body) = request.into_parts();
-    let session = cookie(&parts.headers, SESSION_COOKIE).ok_or(Fault::SignIn("/".into()))?;
     let too_large = |_| Fault::Refused(StatusCode::PAYLOAD_TOO_LARGE, "The form is too large.".into());
     let body = to_bytes(body, MAX_FORM).await.map_err(too_large)?;
+    let session = cookie(&parts.headers, SESSION_COOKIE).unwrap_or_default();
     let given = form_urlencoded::parse(&body).find(|(key, _)| key == TOKEN_FIELD).ok_or_else(forged)?.1;
     // Comparing hashes leaks nothing through timing.
-    if sha256(&[given.as_bytes()]) != sha256(&[form_token(session).as_bytes()]) {
-        return Err(forged());
+    let is_own = sha256(&[given.as_bytes()]) == sha256(&[form_token(session).as_bytes()]);
+    let is_ended = matches!(console.plane.resume_session(session).await, Err(Error::Unauthenticated(_)));
+    if is_own && !is_ended {
+        return Ok(next.run(Request::from_parts(parts, Body::from(body))).await);
     }
-    Ok(next.run(Request::from_parts(parts, Body::from(body))).await)
+    let drafts = form_urlencoded::parse(&body).filter(|(key, text)| DRAFT_FIELDS.contains(&&**key) && !text.is_empty());
+    let drafts: Vec<_> = drafts.map(|(_, text)| text.into_owned()).collect();
+    Err(match drafts.is_empty() {
+        false => Fault::Unsaved(drafts),
+        true if is_ended => Fault::SignIn("/".into()),
+        true => forged(),
+    })
 }
 
 fn forged() -> Fault {

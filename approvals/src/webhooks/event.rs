@@ -137,7 +137,7 @@ impl Event {
         lines.extend(agent.as_ref().map(|agent| format!("Agent: {agent}")));
         let mut data = json!(level);
         (data["percent"], data["agent"], data["trace"]) = (json!(percent), json!(agent), json!(trace));
-        Event { kind, data, lines, path: Some("budgets".into()) }
+        Event { kind, data, lines, path: Some("overview".into()) }
     }
 
     /// `version` is now in force. A deleted policy has none.
