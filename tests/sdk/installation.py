@@ -10,8 +10,8 @@ import urllib.request
 SERVE = ("serve", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
 
 
-def eventually(what, probe):
-    deadline = time.monotonic() + 30
+def eventually(what, probe, seconds=30):
+    deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
@@ -79,8 +79,12 @@ class Tenant:
         operator = Api(
             cordon.printed("Control plane:") + "/api/v1", cordon.printed("Operator token (shown only once):")
         )
+        self.gateway = cordon.printed("Gateway:")
+        self.create(operator, slug)
+
+    def create(self, operator, slug):
         operator("POST", "/tenants", {"slug": slug})
-        self.slug, self.gateway = slug, cordon.printed("Gateway:")
+        self.slug = slug
         operator.base += f"/tenants/{slug}"
         self.admin, self.author, self.reviewer, self.approver, self.auditor = (
             Api(operator.base, operator("POST", "/keys", {"name": role, "role": role})["key"])
