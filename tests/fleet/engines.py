@@ -161,7 +161,9 @@ class Redis(Engine):
 
 class OpenSearch(Engine):
     def __init__(self):
-        installed, self.java_home = (program(name).resolve().parents[1] for name in ("opensearch", "java"))
+        launcher = program("opensearch")
+        # The Java that was installed with it. The system's may be too old.
+        installed, self.java_home = launcher.resolve().parents[1], launcher.with_name("java").resolve().parents[1]
         super().__init__()
         self.url = f"http://127.0.0.1:{self.port}"
         # It writes into its own folder, so it runs from a copy.
