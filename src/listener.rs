@@ -3,18 +3,31 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::serve::ListenerExt;
-use tokio::net::{TcpListener, TcpSocket};
+use axum::extract::{ConnectInfo, Request};
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
+use tower_service::Service;
 
-use crate::tls::{self, TlsListener};
+use crate::tls;
 
 const BACKLOG: u32 = 4096;
+/// Further ones wait in the backlog.
+const MAX_CONNECTIONS: usize = 32_768;
+/// Also the largest head of a request.
+const MAX_BUFFER: usize = 128 << 10;
 
 pub struct Listener {
     socket: TcpListener,
@@ -56,30 +69,73 @@ impl Listener {
         }
     }
 
-    /// Serves until `stop`, then gives the requests under way `grace` to end.
-    pub async fn serve(self, router: Router, stop: CancellationToken, grace: Duration) {
-        // This fails only on a connection that is already gone.
-        let socket = self.socket.tap_io(|stream| drop(stream.set_nodelay(true)));
+    /// Serves until `stop`, then gives the requests under way their time to end.
+    pub async fn serve(mut self, router: Router, stop: CancellationToken, patience: Patience) {
         // `with_state` builds each route's service now, and not once per request.
-        let service = router.with_state(()).into_make_service_with_connect_info::<SocketAddr>();
-        let stopped = stop.clone().cancelled_owned();
-        let server = async {
-            match self.tls {
-                None => axum::serve(socket, service).with_graceful_shutdown(stopped).await,
-                Some(acceptor) => {
-                    // Only through `tap_io` does axum learn a peer's address from another kind of listener.
-                    let socket = TlsListener::new(socket, acceptor).tap_io(|_| ());
-                    axum::serve(socket, service).with_graceful_shutdown(stopped).await
+        let (router, mut connections) = (router.with_state(()), JoinSet::new());
+        loop {
+            tokio::select! {
+                () = stop.cancelled() => break,
+                Some(_) = connections.join_next() => {}
+                // axum's `accept` waits and tries again when files run out.
+                (socket, peer) = axum::serve::Listener::accept(&mut self.socket), if connections.len() < MAX_CONNECTIONS => {
+                    let connection = Connection { router: router.clone(), peer, stop: stop.child_token(), patience };
+                    connections.spawn(connection.open(socket, self.tls.clone()));
                 }
             }
-        };
-        let overdue = async {
-            stop.cancelled().await;
-            tokio::time::sleep(grace).await;
-        };
-        tokio::select! {
-            _ = server => {}
-            () = overdue => tracing::info!("closing the connections that are still open on {}", self.address),
         }
+        drop(self.socket);
+        if timeout(patience.drain, async { while connections.join_next().await.is_some() {} }).await.is_err() {
+            tracing::info!("closing the connections that are still open on {}", self.address);
+            // Their calls' records close as they are dropped, which has to come before the spool's last shipment.
+            connections.shutdown().await;
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// For a handshake, for the head of the next request, and for a client to take any more of an answer.
+    pub client: Duration,
+    /// For the requests under way after a stop.
+    pub drain: Duration,
+}
+
+struct Connection {
+    router: Router,
+    peer: SocketAddr,
+    stop: CancellationToken,
+    patience: Patience,
+}
+
+impl Connection {
+    async fn open(self, socket: TcpStream, tls: Option<TlsAcceptor>) {
+        // These fail only on a connection that is already gone.
+        let _ = socket.set_nodelay(true);
+        #[cfg(target_os = "linux")]
+        let _ = socket2::SockRef::from(&socket).set_tcp_user_timeout(Some(self.patience.client));
+        let Some(tls) = tls else { return Box::pin(self.serve(socket)).await };
+        // Boxed, so that a plain connection does not carry the buffers of TLS.
+        match Box::pin(self.stop.run_until_cancelled(timeout(self.patience.client, tls.accept(socket)))).await {
+            Some(Ok(Ok(socket))) => Box::pin(self.serve(socket)).await,
+            Some(Ok(Err(error))) => tracing::debug!("a TLS handshake failed: {error}"),
+            Some(Err(_)) | None => {}
+        }
+    }
+
+    async fn serve(&self, socket: impl AsyncRead + AsyncWrite + Unpin) {
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(ConnectInfo(self.peer));
+            self.router.clone().call(request)
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(self.patience.client).max_buf_size(MAX_BUFFER);
+        let mut connection = pin!(http.serve_connection(TokioIo::new(socket), service));
+        tokio::select! {
+            biased;
+            _ = &mut connection => return,
+            () = self.stop.cancelled() => connection.as_mut().graceful_shutdown(),
+        }
+        let _ = connection.await;
     }
 }

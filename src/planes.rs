@@ -7,20 +7,18 @@ use std::time::Duration;
 use anyhow::Result;
 use cordon_control_plane::{ControlPlane, Host};
 use cordon_egress::Egress;
-use cordon_gateway::{Gateway, Timeouts};
+use cordon_gateway::{Gateway, Load, Timeouts};
 use cordon_protocol::link::GatewayToken;
 use reqwest::Certificate;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::listener::Listener;
+use crate::listener::{Listener, Patience};
 use crate::process::announce;
 use crate::{master_key, secrets};
 
-/// How long calls under way may take after a stop. With the spool's drain, this fits a supervisor's usual 30 seconds.
-const GATEWAY_GRACE: Duration = Duration::from_secs(15);
-const CONTROL_GRACE: Duration = Duration::from_secs(2);
+pub const CONTROL_PATIENCE: Patience = Patience { client: Duration::from_secs(75), drain: Duration::from_secs(2) };
 const POSTGRES_PORT: u16 = 5432;
 
 #[derive(clap::Args)]
@@ -81,7 +79,7 @@ impl ControlOptions {
 
 pub async fn run_control(control: &ControlPlane, admin: Listener, console: cordon_ui::Config, stop: CancellationToken) {
     let router = cordon_ui::router(control.clone(), console).merge(control.router());
-    tokio::join!(admin.serve(router, stop.clone(), CONTROL_GRACE), control.run(stop));
+    tokio::join!(admin.serve(router, stop.clone(), CONTROL_PATIENCE), control.run(stop));
 }
 
 #[derive(clap::Args)]
@@ -104,12 +102,29 @@ pub struct GatewayOptions {
     /// How long a provider's stream may be silent
     #[arg(long, env = "CORDON_IDLE_TIMEOUT", value_name = "TIME", default_value = "5m")]
     idle_timeout: humantime::Duration,
+    /// How long an agent may take to send a request's head, to send its body, or to read on
+    #[arg(long, env = "CORDON_CLIENT_TIMEOUT", value_name = "TIME", default_value = "75s")]
+    client_timeout: humantime::Duration,
+    /// How long the calls under way may take after SIGTERM
+    // With the spool's drain, the default fits a supervisor's usual 30 seconds.
+    #[arg(long, env = "CORDON_DRAIN_TIMEOUT", value_name = "TIME", default_value = "15s")]
+    drain_timeout: humantime::Duration,
+    /// The most calls at once. One tenant gets at most half
+    #[arg(long, env = "CORDON_MAX_CALLS", value_name = "N", default_value_t = 20_000)]
+    max_calls: usize,
+    /// The most bytes of requests and buffered replies at once. One tenant gets at most half
+    #[arg(long, env = "CORDON_MAX_HELD_BYTES", value_name = "BYTES", default_value_t = 512 << 20)]
+    max_held_bytes: usize,
 }
 
 impl GatewayOptions {
     pub fn bind(&self) -> Result<Listener> {
         let (cert, key) = (self.tls_cert.as_deref(), self.tls_key.as_deref());
         Listener::bind(self.listen, "--listen")?.with_tls(cert, key, "--tls-cert and --tls-key")
+    }
+
+    pub fn patience(&self) -> Patience {
+        Patience { client: self.client_timeout.into(), drain: self.drain_timeout.into() }
     }
 
     pub async fn open(
@@ -121,7 +136,11 @@ impl GatewayOptions {
         egress: Egress,
     ) -> Result<Gateway> {
         let (data_dir, spool_limit) = (data_dir.join("gateway"), self.spool_limit);
-        let timeouts = Timeouts { reply: self.reply_timeout.into(), idle: self.idle_timeout.into() };
+        let timeouts = Timeouts {
+            client: self.client_timeout.into(),
+            reply: self.reply_timeout.into(),
+            idle: self.idle_timeout.into(),
+        };
         Ok(Gateway::open(cordon_gateway::Config {
             data_dir,
             control_url,
@@ -130,16 +149,17 @@ impl GatewayOptions {
             egress,
             spool_limit,
             timeouts,
+            capacity: Load { calls: self.max_calls, bytes: self.max_held_bytes },
         })
         .await?)
     }
 }
 
 /// On `stop` the listener ends first, so that the spool's last shipment holds the last calls.
-pub async fn run_gateway(gateway: &Gateway, front: Listener, stop: CancellationToken) {
+pub async fn run_gateway(gateway: &Gateway, front: Listener, patience: Patience, stop: CancellationToken) {
     let quiet = CancellationToken::new();
     let serve = async {
-        front.serve(gateway.router(), stop, GATEWAY_GRACE).await;
+        front.serve(gateway.router(), stop, patience).await;
         quiet.cancel();
     };
     tokio::join!(serve, gateway.run(quiet.clone()));

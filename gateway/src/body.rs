@@ -1,4 +1,4 @@
-//! Reading bodies, within the size limit.
+//! Reading bodies, within the limits of size, time and capacity.
 
 use std::io::{self, Read};
 use std::time::Duration;
@@ -12,73 +12,112 @@ use http::header::CONTENT_ENCODING;
 use http_body_util::BodyExt;
 use ruzstd::decoding::{FrameDecoder, StreamingDecoder};
 
+use crate::Shared;
+use crate::capacity::Seat;
+use crate::directory::Agent;
+
 /// Work on more bytes than this leaves the async workers, so that small calls do not wait behind it.
 const HEAVY: usize = 1 << 20;
 const DISCARD_TIME: Duration = Duration::from_secs(5);
 
-/// `None` if it is over the limit.
-pub(crate) async fn read<B: HttpBody<Data = Bytes> + Unpin>(body: &mut B) -> Result<Option<Bytes>, B::Error> {
-    read_up_to(body, MAX_BODY).await
+/// Why a body could not be had.
+pub(crate) enum Unread<E> {
+    TooLarge,
+    Broken(E),
+    NoRoom(Refusal),
 }
 
-pub(crate) async fn read_up_to<B: HttpBody<Data = Bytes> + Unpin>(
+impl<E> Unread<E> {
+    pub fn refusal(self, too_large: impl FnOnce() -> Refusal, broken: impl FnOnce(E) -> Refusal) -> Refusal {
+        match self {
+            Unread::TooLarge => too_large(),
+            Unread::Broken(error) => broken(error),
+            Unread::NoRoom(refusal) => refusal,
+        }
+    }
+}
+
+/// A body that states its length is refused, or given its room, before any of it is read.
+pub(crate) async fn read<B: HttpBody<Data = Bytes> + Unpin>(
     body: &mut B,
     limit: usize,
-) -> Result<Option<Bytes>, B::Error> {
+    seat: &mut Seat,
+) -> Result<Bytes, Unread<B::Error>> {
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
-    if declared > limit {
-        return Ok(None);
-    }
+    let mut claimed = 0;
+    let mut claim = |len: usize| match len > limit {
+        true => Err(Unread::TooLarge),
+        false => seat.grow(len.saturating_sub(claimed)).map(|()| claimed = claimed.max(len)).map_err(Unread::NoRoom),
+    };
+    claim(declared)?;
     let mut whole = Vec::new();
     while let Some(frame) = body.frame().await {
-        let Ok(chunk) = frame?.into_data() else { continue };
-        if whole.len() + chunk.len() > limit {
-            return Ok(None);
-        } else if whole.is_empty() && body.is_end_stream() {
-            return Ok(Some(chunk));
+        let Ok(chunk) = frame.map_err(Unread::Broken)?.into_data() else { continue };
+        claim(whole.len() + chunk.len())?;
+        if whole.is_empty() && body.is_end_stream() {
+            return Ok(chunk);
         }
         whole.reserve(declared.saturating_sub(whole.len()));
         whole.extend_from_slice(&chunk);
     }
-    Ok(Some(whole.into()))
+    Ok(whole.into())
 }
 
-pub(crate) async fn read_request(headers: &HeaderMap, mut body: Body) -> Result<Bytes, Refusal> {
+/// Admits a call, and gives its decompressed body.
+pub(crate) async fn read_request(
+    shared: &Shared,
+    agent: &Agent,
+    headers: &HeaderMap,
+    mut body: Body,
+) -> Result<(Bytes, Seat), Refusal> {
     let too_large =
         || Code::RequestTooLarge.because(format_args!("The request is larger than {} MiB.", MAX_BODY >> 20));
-    let whole = read(&mut body).await.map_err(|_| Code::InvalidRequest.because("The request's body broke off."))?;
-    let Some(whole) = whole else {
-        discard(body);
-        return Err(too_large());
+    let arrival = async {
+        let mut seat = shared.capacity.seat(&agent.tenant)?;
+        let broken = |_| Code::InvalidRequest.because("The request's body broke off.");
+        let whole = read(&mut body, MAX_BODY, &mut seat).await.map_err(|why| why.refusal(too_large, broken))?;
+        Ok::<_, Refusal>((whole, seat))
     };
-    let Some(encoding) = headers.get(CONTENT_ENCODING) else { return Ok(whole) };
+    let too_slow = |_| Code::RequestTimeout.because("The request's body did not arrive in time (--client-timeout).");
+    let arrived = tokio::time::timeout(shared.timeouts.client, arrival).await.map_err(too_slow)?;
+    let (whole, mut seat) = arrived.inspect_err(|_| discard(body))?;
+
+    let Some(encoding) = headers.get(CONTENT_ENCODING) else { return Ok((whole, seat)) };
     let decompress = match &encoding.as_bytes().to_ascii_lowercase()[..] {
-        b"identity" => return Ok(whole),
+        b"identity" => return Ok((whole, seat)),
         b"gzip" | b"x-gzip" => gunzip,
         b"zstd" => unzstd,
         _ => return Err(Code::InvalidRequest.because("The request's Content-Encoding is neither gzip nor zstd.")),
     };
     let mut plain = Vec::new();
+    let garbled = |_| Code::InvalidRequest.because("The request's body cannot be read as its Content-Encoding says.");
     // A small body can stand for a large one.
-    work_on(MAX_BODY, || decompress(&whole, &mut plain))
-        .map_err(|_| Code::InvalidRequest.because("The request's body cannot be read as its Content-Encoding says."))?;
-    if plain.len() > MAX_BODY { Err(too_large()) } else { Ok(plain.into()) }
+    work_on(MAX_BODY, || decompress(&whole, &mut plain, &mut seat)).map_err(|why| why.refusal(too_large, garbled))?;
+    Ok((plain.into(), seat))
 }
 
-/// Stops one byte past the limit.
-fn fill(plain: &mut Vec<u8>, decoder: impl Read) -> io::Result<()> {
-    decoder.take((MAX_BODY + 1 - plain.len()) as u64).read_to_end(plain).map(drop)
+type Unpacked = Result<(), Unread<io::Error>>;
+
+fn fill(plain: &mut Vec<u8>, seat: &mut Seat, mut decoder: impl Read) -> Unpacked {
+    loop {
+        match decoder.by_ref().take(HEAVY as u64).read_to_end(plain).map_err(Unread::Broken)? {
+            0 => return Ok(()),
+            _ if plain.len() > MAX_BODY => return Err(Unread::TooLarge),
+            more => seat.grow(more).map_err(Unread::NoRoom)?,
+        }
+    }
 }
 
-fn gunzip(packed: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
-    fill(plain, MultiGzDecoder::new(packed))
+fn gunzip(packed: &[u8], plain: &mut Vec<u8>, seat: &mut Seat) -> Unpacked {
+    fill(plain, seat, MultiGzDecoder::new(packed))
 }
 
-fn unzstd(mut packed: &[u8], plain: &mut Vec<u8>) -> io::Result<()> {
+fn unzstd(mut packed: &[u8], plain: &mut Vec<u8>, seat: &mut Seat) -> Unpacked {
     let mut frames = FrameDecoder::new();
     frames.set_max_window_size(MAX_BODY as u64);
-    while !packed.is_empty() && plain.len() <= MAX_BODY {
-        fill(plain, StreamingDecoder::new_with_decoder(&mut packed, &mut frames).map_err(io::Error::other)?)?;
+    while !packed.is_empty() {
+        let frame = StreamingDecoder::new_with_decoder(&mut packed, &mut frames);
+        fill(plain, seat, frame.map_err(|error| Unread::Broken(io::Error::other(error)))?)?;
     }
     Ok(())
 }

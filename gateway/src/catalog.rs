@@ -8,7 +8,7 @@ use axum::extract::{Path, Request, State};
 use axum::response::Response;
 use cordon_egress::Egress;
 use cordon_pipeline::json::Document;
-use cordon_pipeline::{Code, Refusal};
+use cordon_pipeline::{Code, MAX_BODY, Refusal};
 use cordon_policy::{Action, Facts};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind;
@@ -17,6 +17,7 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use crate::capacity::Seat;
 use crate::directory::{Agent, Upstream};
 use crate::model::Forwarded;
 use crate::recording::Recording;
@@ -53,7 +54,7 @@ async fn serve(shared: &Shared, request: Request, wanted: Option<&str>) -> Respo
     let answer = async {
         shared.directory.refresh(&agent)?;
         recording.open()?;
-        let names = callable(&shared.egress, &agent, vendor).await;
+        let names = callable(shared, &agent, vendor).await;
         match wanted {
             None => Ok::<_, Refusal>(page(vendor, &names)),
             Some(name) if names.contains(name) => Ok(entry(vendor, name)),
@@ -72,11 +73,11 @@ async fn serve(shared: &Shared, request: Request, wanted: Option<&str>) -> Respo
     }
 }
 
-async fn callable(egress: &Egress, agent: &Agent, vendor: ProviderKind) -> BTreeSet<String> {
+async fn callable(shared: &Shared, agent: &Agent, vendor: ProviderKind) -> BTreeSet<String> {
     let mut lists = Vec::new();
     for provider in &agent.tenant.providers {
         if provider.kind.family() == vendor || provider.kind == ProviderKind::Echo {
-            lists.push(served(egress, provider));
+            lists.push(served(&shared.egress, provider, shared.capacity.standing_room(&agent.tenant)));
         }
     }
     let is_allowed = |model: &String| {
@@ -87,12 +88,12 @@ async fn callable(egress: &Egress, agent: &Agent, vendor: ProviderKind) -> BTree
 }
 
 /// A provider is asked only if it has a glob. While it fails, its last list stands.
-async fn served(egress: &Egress, provider: &Upstream) -> Vec<String> {
+async fn served(egress: &Egress, provider: &Upstream, room: Seat) -> Vec<String> {
     let mut names: Vec<_> = provider.models.iter().filter(|name| !name.contains(['*', '?'])).cloned().collect();
     if names.len() < provider.models.len() {
         let mut listing = provider.listing.0.lock().await;
         if listing.1.is_none_or(|due| due <= Instant::now()) {
-            match tokio::time::timeout(TIMEOUT, fetch(egress, provider)).await {
+            match tokio::time::timeout(TIMEOUT, fetch(egress, provider, room)).await {
                 Ok(Some(fetched)) => *listing = (fetched, Some(Instant::now() + FRESH_FOR)),
                 _ => {
                     tracing::warn!(provider = provider.name, "the provider did not list its models");
@@ -105,7 +106,7 @@ async fn served(egress: &Egress, provider: &Upstream) -> Vec<String> {
     names
 }
 
-async fn fetch(egress: &Egress, provider: &Upstream) -> Option<Vec<String>> {
+async fn fetch(egress: &Egress, provider: &Upstream, mut room: Seat) -> Option<Vec<String>> {
     let (path, page_size, list, key) = match provider.kind {
         ProviderKind::OpenAi => ("/models", None, "data", "id"),
         ProviderKind::Anthropic => ("/v1/models", Some("limit"), "data", "id"),
@@ -120,7 +121,7 @@ async fn fetch(egress: &Egress, provider: &Upstream) -> Option<Vec<String>> {
     }
     let request = egress.request(Method::GET, url).ok()?.headers(Forwarded::default().headers(provider));
     let mut answer = http::Response::from(request.send().await.ok()?.error_for_status().ok()?).into_body();
-    let whole = body::read(&mut answer).await.ok()??;
+    let whole = body::read(&mut answer, MAX_BODY, &mut room).await.ok()?;
     let document = Document::from_bytes(&whole).ok()?;
     let names = document.root().get(list).items().map(|model| model.get(key).text());
     let names = names.map(|name| name.strip_prefix("models/").filter(|_| key == "name").unwrap_or(&name).to_owned());

@@ -6,6 +6,7 @@ pub mod spool;
 pub mod store;
 
 mod body;
+mod capacity;
 mod catalog;
 mod chains;
 mod erasure;
@@ -32,6 +33,8 @@ use cordon_protocol::link::GatewayToken;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+use crate::capacity::Capacity;
+pub use crate::capacity::Load;
 use crate::directory::Directory;
 use crate::failed_auth::FailedAuths;
 use crate::limits::Counters;
@@ -53,6 +56,8 @@ pub struct Config {
     /// Calls are refused while this many bytes of records wait for the control plane.
     pub spool_limit: u64,
     pub timeouts: Timeouts,
+    /// The most that it holds at once.
+    pub capacity: Load,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -77,6 +82,7 @@ pub(crate) struct Shared {
     pub counters: Counters,
     pub link: Link,
     pub timeouts: Timeouts,
+    pub capacity: Capacity,
     pub lookout: Lookout,
     pub vault_locks: VaultLocks,
     pub links: chains::Links,
@@ -109,6 +115,7 @@ impl Gateway {
             lookout: Lookout::default(),
             verifier: Verifier::new(config.egress.clone()),
             timeouts: config.timeouts,
+            capacity: Capacity::new(config.capacity),
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })

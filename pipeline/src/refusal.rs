@@ -42,6 +42,7 @@ codes! {
     Unauthorized = "unauthorized", 401, Denied;
     UnknownRoute = "unknown_route", 404, Error;
     UnknownModel = "unknown_model", 404, Error;
+    RequestTimeout = "request_timeout", 408, Error;
     RequestTooLarge = "request_too_large", 413, Error;
     PolicyDenied = "policy_denied", 400, Denied;
     ConversationExpired = "conversation_expired", 400, Error;
@@ -61,7 +62,7 @@ codes! {
 impl Code {
     /// Whether the same call could succeed if a client sent it again by itself.
     pub fn is_retryable(self) -> bool {
-        self == Code::RateLimited || self.status() >= 500
+        matches!(self, Code::RateLimited | Code::RequestTimeout) || self.status() >= 500
     }
 
     pub fn because(self, message: impl Display) -> Refusal {

@@ -35,12 +35,12 @@ impl Gateway {
         let token = secrets::parsed("CORDON_GATEWAY_TOKEN")?
             .context("CORDON_GATEWAY_TOKEN is not set: make a token with POST /api/v1/gateways")?;
         self.process.run(async |stop| {
-            let front = self.gateway.bind()?;
+            let (front, patience) = (self.gateway.bind()?, self.gateway.patience());
             let egress = self.process.egress(&[&front], Some(self.control_url.clone()));
             let gateway =
                 self.gateway.open(&self.process.data_dir, self.control_url, control_ca, token, egress).await?;
             announce(&format!("Gateway:       {}", front.url()));
-            run_gateway(&gateway, front, stop).await;
+            run_gateway(&gateway, front, patience, stop).await;
             Ok(())
         })
     }

@@ -2,7 +2,6 @@
 
 use std::future::pending;
 use std::net::Ipv4Addr;
-use std::time::Duration;
 
 use anyhow::Result;
 use axum::extract::Request;
@@ -14,7 +13,7 @@ use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 
 use crate::listener::Listener;
-use crate::planes::{ControlOptions, GatewayOptions, run_control, run_gateway};
+use crate::planes::{CONTROL_PATIENCE, ControlOptions, GatewayOptions, run_control, run_gateway};
 use crate::process::{ProcessOptions, announce};
 use crate::secrets;
 
@@ -61,7 +60,7 @@ impl Serve {
     ) -> Result<()> {
         self.process.run(async |stop| {
             // Ports first: a start that fails on them must not use up what is shown only once.
-            let front = self.gateway.bind()?;
+            let (front, patience) = (self.gateway.bind()?, self.gateway.patience());
             let admin = self.control.bind()?;
             // The admin certificate need not name this machine, so under TLS the planes meet on a port of their own.
             let inner = admin.has_tls().then(|| Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), "the inner link"));
@@ -86,12 +85,14 @@ impl Serve {
             // The control plane outlives the gateway, to take its last records.
             let drained = CancellationToken::new();
             let data_plane = async {
-                run_gateway(&gateway, front, stop.clone()).await;
+                run_gateway(&gateway, front, patience, stop.clone()).await;
                 drained.cancel();
             };
             let inner_link = async {
                 if let Some(inner) = inner {
-                    inner.serve(control.router().layer(from_fn(only_the_link)), drained.clone(), Duration::ZERO).await;
+                    inner
+                        .serve(control.router().layer(from_fn(only_the_link)), drained.clone(), CONTROL_PATIENCE)
+                        .await;
                 }
             };
             let (.., outcome) =

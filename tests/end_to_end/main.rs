@@ -28,6 +28,7 @@ mod limits;
 mod mcp;
 mod mcp_approvals;
 mod oidc;
+mod overload;
 mod own_kinds;
 mod policy_cli;
 mod responses;

@@ -19,6 +19,7 @@ pub const TOKEN_FIELD: &str = "csrf";
 const DRAFT_FIELDS: [&str; 3] = ["source", "sample", "comment"];
 /// A policy and a sample request, percent-encoded.
 pub const MAX_FORM: usize = 6 * Document::MAX_BYTES;
+pub const MAX_STRANGERS_FORM: usize = 128 << 10;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     frame-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
@@ -57,12 +58,12 @@ pub async fn check_form_token(State(console): State<Console>, request: Request, 
     }
     let (parts, body) = request.into_parts();
     let too_large = |_| Fault::Refused(StatusCode::PAYLOAD_TOO_LARGE, "The form is too large.".into());
-    let body = to_bytes(body, MAX_FORM).await.map_err(too_large)?;
     let session = cookie(&parts.headers, SESSION_COOKIE).unwrap_or_default();
+    let is_ended = matches!(console.plane.resume_session(session).await, Err(Error::Unauthenticated(_)));
+    let body = to_bytes(body, if is_ended { MAX_STRANGERS_FORM } else { MAX_FORM }).await.map_err(too_large)?;
     let given = form_urlencoded::parse(&body).find(|(key, _)| key == TOKEN_FIELD).ok_or_else(forged)?.1;
     // Comparing hashes leaks nothing through timing.
     let is_own = sha256(&[given.as_bytes()]) == sha256(&[form_token(session).as_bytes()]);
-    let is_ended = matches!(console.plane.resume_session(session).await, Err(Error::Unauthenticated(_)));
     if is_own && !is_ended {
         return Ok(next.run(Request::from_parts(parts, Body::from(body))).await);
     }

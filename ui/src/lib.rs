@@ -18,6 +18,7 @@ mod visit;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn, from_fn_with_state};
 use cordon_control_plane::ControlPlane;
 use url::Url;
@@ -42,8 +43,9 @@ type Routes = Router<Console>;
 pub fn router(plane: ControlPlane, config: Config) -> Router {
     let console = Console { plane, config: Arc::new(config) };
     let signed_in = Routes::new().nest("/t/{slug}", pages::routes()).merge(sign_in::signed_in_routes());
-    let pages =
-        signed_in.route_layer(from_fn_with_state(console.clone(), guard::check_form_token)).merge(sign_in::routes());
+    let pages = signed_in
+        .route_layer(from_fn_with_state(console.clone(), guard::check_form_token))
+        .merge(sign_in::routes().layer(DefaultBodyLimit::max(guard::MAX_STRANGERS_FORM)));
     let pages = pages.route_layer(from_fn(guard::protect));
     pages.merge(assets::routes()).with_state(console)
 }

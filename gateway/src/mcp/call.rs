@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::definitions;
 use super::message::{Envelope, Reply};
 use super::upstream::Upstream;
+use crate::capacity::Seat;
 use crate::directory::Agent;
 use crate::holds::{self, Holds};
 use crate::limits::{Meter, Progress};
@@ -25,6 +26,7 @@ pub(super) struct Call {
     pub agent: Arc<Agent>,
     pub request: ToolRequest,
     pub recording: Recording,
+    pub _seat: Option<Seat>,
 }
 
 impl Call {

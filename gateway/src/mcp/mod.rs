@@ -50,9 +50,9 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
             return reply.into_response(Id::generate());
         }
     };
-    let incoming = match body::read_request(&parts.headers, body).await {
-        Ok(body) => body::work_on(body.len(), || Incoming::read(&parts.headers, &body)),
-        Err(refusal) => Incoming::Refused(Envelope::default().turn_away(&refusal)),
+    let (incoming, seat) = match body::read_request(&shared, &agent, &parts.headers, body).await {
+        Ok((body, seat)) => (body::work_on(body.len(), || Incoming::read(&parts.headers, &body)), Some(seat)),
+        Err(refusal) => (Incoming::Refused(Envelope::default().turn_away(&refusal)), None),
     };
     let name_of = |id: &str| cancel::name(&agent, &parts.headers, id);
     let record = || {
@@ -81,7 +81,7 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
     };
     let (trace, name, progress) = (recording.id(), name_of(&envelope.id), envelope.progress_token.clone());
     let request = ToolRequest { caller: agent.caller.clone(), server, conversation, method, params };
-    let work = Box::pin(Call { shared, agent, request, recording }.run(envelope, name));
+    let work = Box::pin(Call { shared, agent, request, recording, _seat: seat }.run(envelope, name));
     let mut response = deliver(work, &parts.headers, progress, trace).await;
     if method == Method::Initialize {
         // It holds no state. It only tells one client's request ids from another's.

@@ -23,7 +23,7 @@ use super::message::{
     implementation, rpc,
 };
 use super::sessions::Session;
-use crate::directory::Agent;
+use crate::directory::{Agent, Tenant};
 use crate::{Shared, body, respond};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
@@ -32,6 +32,7 @@ const MAX_PAGES: usize = 100;
 
 pub(super) struct Upstream<'a> {
     shared: &'a Shared,
+    tenant: &'a Arc<Tenant>,
     server: &'a Server,
     key: Digest,
 }
@@ -62,7 +63,7 @@ impl<'a> Upstream<'a> {
     pub fn of(shared: &'a Shared, agent: &'a Agent, server: &str) -> Result<Upstream<'a>, Refusal> {
         let (server, caller) = (agent.tenant.tool_server(server)?, &agent.caller);
         let key = caller.mac.digest(&[b"session", caller.agent.as_bytes(), server.name.as_bytes(), &server.settings.0]);
-        Ok(Upstream { shared, server, key })
+        Ok(Upstream { shared, tenant: &agent.tenant, server, key })
     }
 
     pub async fn session(&self) -> Result<Arc<Session>, Refusal> {
@@ -166,9 +167,10 @@ impl<'a> Upstream<'a> {
         {
             self.read_stream(session, body, id).await?
         } else {
-            let whole = body::read(&mut body).await.map_err(|error| self.broken(error))?;
-            let whole =
-                whole.ok_or_else(|| Refusal::bad_answer(format_args!("is larger than {} MiB", MAX_BODY >> 20)))?;
+            let mut room = self.shared.capacity.standing_room(self.tenant);
+            let too_large = || Refusal::bad_answer(format_args!("is larger than {} MiB", MAX_BODY >> 20));
+            let whole = body::read(&mut body, MAX_BODY, &mut room).await;
+            let whole = whole.map_err(|why| why.refusal(too_large, |error| self.broken(error)))?;
             let message = Document::from_bytes(&whole).ok();
             message.map(|message| self.answer_in(message.root(), id)).transpose()?.flatten()
         };

@@ -22,6 +22,7 @@ use self::outlet::Outlet;
 pub(crate) use self::target::Forwarded;
 use self::upstream::Answer;
 pub use self::upstream::Timeouts;
+use crate::capacity::Seat;
 use crate::chains::{self, Chain};
 use crate::directory::Agent;
 use crate::limits::{Meter, Progress};
@@ -41,6 +42,7 @@ struct Call {
     pass: ReplyPass,
     chain: Option<Chain>,
     recording: Recording,
+    seat: Seat,
     /// Of the answer.
     headers: HeaderMap,
     /// Present if the agent asked for a stream.
@@ -65,7 +67,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
         }
     };
     let mut recording = Recording::begin(&shared.spool, &agent, route.format.name(), &parts);
-    let (Admitted { clearance, digest, reply }, chain) =
+    let (Admitted { clearance, digest, reply }, chain, seat) =
         match admit(&shared, route, &agent, (&parts, body), &mut recording).await {
             Ok(admitted) => admitted,
             Err(refusal) => {
@@ -83,6 +85,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
         pass: reply,
         chain,
         recording,
+        seat,
         headers,
         outlet: None,
     });
@@ -99,8 +102,8 @@ async fn admit(
     agent: &Arc<Agent>,
     (parts, body): (&Parts, Body),
     recording: &mut Recording,
-) -> Result<(Admitted, Option<Chain>), Refusal> {
-    let mut body = body::read_request(&parts.headers, body).await?;
+) -> Result<(Admitted, Option<Chain>, Seat), Refusal> {
+    let (mut body, seat) = body::read_request(shared, agent, &parts.headers, body).await?;
     route.check_query(parts)?;
     // The agent may have been shut out while its body arrived.
     shared.directory.refresh(agent)?;
@@ -114,7 +117,7 @@ async fn admit(
         chain.prolong(shared, agent).await?;
     }
     recording.open()?;
-    Ok((admitted, chain))
+    Ok((admitted, chain, seat))
 }
 
 async fn decide(
@@ -195,7 +198,12 @@ impl Call {
             Ok(Ending::Streamed) => return None,
         };
         self.recording.answered(status.as_u16());
-        Some(respond::answer(status, std::mem::take(&mut self.headers), body, self.recording.id()))
+        Some(respond::answer(
+            status,
+            std::mem::take(&mut self.headers),
+            self.seat.until_sent(body),
+            self.recording.id(),
+        ))
     }
 
     fn bind_ids(&mut self) -> Result<(), Refusal> {

@@ -17,9 +17,11 @@ use crate::directory::Upstream;
 
 const MAX_ERROR_CHARS: usize = 500;
 
-/// How long a provider may take.
+/// How long others may take.
 #[derive(Clone, Copy)]
 pub struct Timeouts {
+    /// For an agent's request body.
+    pub client: Duration,
     /// For the whole of a buffered reply, or the head of a stream.
     pub reply: Duration,
     /// Between two pieces of a stream.
@@ -101,8 +103,8 @@ impl Call {
             return Ok(Answer::Stream(body));
         }
         let limit = if self.route.format.embeds() && head.status.is_success() { MAX_VECTORS } else { MAX_BODY };
-        let whole = body::read_up_to(&mut body, limit).await.map_err(broken)?;
-        let whole = whole.ok_or_else(|| Refusal::bad_reply(format_args!("is larger than {} MiB", limit >> 20)))?;
+        let too_large = || Refusal::bad_reply(format_args!("is larger than {} MiB", limit >> 20));
+        let whole = body::read(&mut body, limit, &mut self.seat).await.map_err(|why| why.refusal(too_large, broken))?;
         match head.status.as_u16() {
             200..300 => Ok(Answer::Whole(whole)),
             400.. => Ok(Answer::Error(head.status, whole)),
