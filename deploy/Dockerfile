@@ -1,0 +1,23 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t cordon .
+FROM rust:1.95-bookworm AS build
+# Cargo features, separated by commas.
+ARG FEATURES=""
+WORKDIR /src
+COPY . .
+RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \
+    cargo build --release --locked --features "$FEATURES" && cp target/release/cordon /cordon
+
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --home-dir /var/lib/cordon --shell /usr/sbin/nologin cordon \
+    && install -d -o cordon -g cordon -m 0700 /var/lib/cordon
+COPY --from=build /cordon /usr/local/bin/cordon
+COPY LICENSE /usr/share/doc/cordon/copyright
+# A number, so that Kubernetes can tell that it is not root.
+USER 10001:10001
+# Nothing outside a container reaches its loopback.
+ENV CORDON_DATA_DIR=/var/lib/cordon CORDON_LISTEN=0.0.0.0:8080 CORDON_ADMIN_LISTEN=0.0.0.0:8081
+VOLUME /var/lib/cordon
+EXPOSE 8080 8081
+ENTRYPOINT ["cordon"]
+CMD ["serve"]
