@@ -11,6 +11,8 @@ existingSecret: ""
 openSearch: false
 # Lets gateways reach the control plane without control.tlsSecret, as when a service mesh encrypts the link.
 allowPlainControl: false
+# 5 seconds to leave the Service, CORDON_DRAIN_TIMEOUT (15) for calls and 10 for the spool, with room to spare.
+gracePeriodSeconds: 45
 
 control:
   replicas: 2

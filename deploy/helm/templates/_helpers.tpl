@@ -14,8 +14,7 @@ spec:
   automountServiceAccountToken: false
   # Kubernetes would add variables of its own that begin with CORDON_.
   enableServiceLinks: false
-  # 5 seconds to leave the Service, 15 for calls and 10 for the spool, with room to spare.
-  terminationGracePeriodSeconds: 45
+  terminationGracePeriodSeconds: {{ .root.Values.gracePeriodSeconds }}
   imagePullSecrets: {{ toJson .root.Values.image.pullSecrets }}
   securityContext:
     runAsNonRoot: true
