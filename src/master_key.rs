@@ -10,13 +10,25 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cordon_control_plane::Host;
 use cordon_protocol::crypto::Key;
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
 
 use crate::secrets;
 
 const VARIABLE: &str = "CORDON_MASTER_KEY";
 const NEW_VARIABLE: &str = "CORDON_NEW_MASTER_KEY";
+const FILE: &str = "master.key";
+
+/// No key is made for PostgreSQL: each replica would make its own, in a folder that may not outlive it.
+pub async fn for_start(data_dir: &Path, database_url: Option<&SecretString>) -> Result<Key> {
+    let installed = Host::open(data_dir, database_url).await?;
+    ensure!(
+        database_url.is_none() || data_dir.join(FILE).exists() || secrets::read(VARIABLE)?.is_some(),
+        "every control plane on this database needs the same master key: set {VARIABLE} to {}",
+        if installed.is_some() { "the key of its first start" } else { "what `openssl rand -base64 32` prints" }
+    );
+    load(data_dir, installed.as_ref()).await
+}
 
 /// `CORDON_MASTER_KEY`, or else the key in the data folder. It is made there if there is no `installed` database yet.
 pub async fn load(data_dir: &Path, installed: Option<&Host>) -> Result<Key> {
@@ -59,7 +71,7 @@ impl KeyFiles<'_> {
     fn lock(data_dir: &Path) -> Result<KeyFiles<'_>> {
         let folder = File::open(data_dir).and_then(|folder| folder.lock().map(|()| folder));
         let folder = folder.with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
-        Ok(KeyFiles { data_dir, folder, current: data_dir.join("master.key"), next: data_dir.join("master.key.next") })
+        Ok(KeyFiles { data_dir, folder, current: data_dir.join(FILE), next: data_dir.join("master.key.next") })
     }
 
     async fn load(&self, installed: Option<&Host>) -> Result<Key> {

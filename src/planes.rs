@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use cordon_control_plane::{ControlPlane, Host};
+use cordon_control_plane::ControlPlane;
 use cordon_egress::Egress;
 use cordon_gateway::{Gateway, Load, Timeouts};
 use cordon_protocol::link::GatewayToken;
@@ -59,8 +59,7 @@ impl ControlOptions {
     pub async fn open(self, data_dir: &Path, admin: &Listener, egress: Egress) -> Result<ControlPlane> {
         let public_url = self.public_url(admin)?;
         let database_url = self.database_url.map(SecretString::from);
-        let master_key =
-            master_key::load(data_dir, Host::open(data_dir, database_url.as_ref()).await?.as_ref()).await?;
+        let master_key = master_key::for_start(data_dir, database_url.as_ref()).await?;
         let config = cordon_control_plane::Config {
             data_dir: data_dir.to_owned(),
             database_url,

@@ -29,6 +29,8 @@ pub enum Error {
     Stale(String),
     #[error("{0}")]
     TooMany(String),
+    #[error("the database is unavailable; try again shortly")]
+    DatabaseAway(#[source] DbError),
     /// The cause is for the log alone.
     #[error("an internal error occurred")]
     Internal(#[source] Box<dyn std::error::Error + Send + Sync>),
@@ -50,11 +52,21 @@ macro_rules! internal {
     )*};
 }
 
-internal!(DbError, CryptoError, tokio::task::JoinError);
+internal!(CryptoError, tokio::task::JoinError);
+
+impl From<DbError> for Error {
+    fn from(cause: DbError) -> Error {
+        match cause {
+            DbError::Unavailable(_) => Error::DatabaseAway(cause),
+            _ => Error::Internal(cause.into()),
+        }
+    }
+}
 
 impl From<RecorderError> for Error {
     fn from(cause: RecorderError) -> Error {
         match cause {
+            RecorderError::Db(cause) => cause.into(),
             RecorderError::Query(fault) => Error::Query(fault),
             RecorderError::Busy => Error::TooMany(cause.to_string()),
             _ if cause.is_bad_input() => Error::Invalid(cause.to_string()),

@@ -1,6 +1,7 @@
 //! Connections and transactions.
 
 use std::fs::{DirBuilder, OpenOptions};
+use std::io;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
@@ -16,12 +17,23 @@ use crate::{DbError, Query, Value, schema};
 const SQLITE_FILE: &str = "cordon.db";
 const SQLITE_READERS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 16;
-/// How long a write waits for its turn.
+/// How long a write to SQLite waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(30);
-const ROWS_PER_INSERT: usize = 128;
+/// How long a call waits for a connection to PostgreSQL, and so how soon it fails while the server is away.
+const POSTGRES_PATIENCE: Duration = Duration::from_secs(2);
+/// A server that vanished without closing its connections would otherwise be waited for forever.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+/// Likewise, a replica that vanished in a transaction would keep a tenant's log locked.
+const END_IDLE_TRANSACTIONS: &str = "SET idle_in_transaction_session_timeout = '30s'";
+pub(crate) const ROWS_PER_INSERT: usize = 128;
 
 /// Boxed, or the compiler would prove sqlx's futures `Send` again for every caller, which doubles the build's time.
 pub(crate) type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T, DbError>> + Send + 'a>>;
+
+pub(crate) fn in_time<'a, T>(work: impl Future<Output = Result<T, DbError>> + Send + 'a) -> Pending<'a, T> {
+    let silent = |_| io::Error::new(io::ErrorKind::TimedOut, "the database did not answer");
+    Box::pin(async move { tokio::time::timeout(ANSWER_TIMEOUT, work).await.map_err(silent).map_err(sqlx::Error::Io)? })
+}
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -62,10 +74,12 @@ impl Db {
     /// Opens PostgreSQL if there is a URL, or else SQLite in the data folder, and brings the schema up to date.
     pub async fn open(data_dir: &Path, database_url: Option<&SecretString>) -> Result<Db, DbError> {
         let db = match database_url {
-            Some(url) => Db::open_postgres(url.expose_secret().trim()).await?,
+            Some(url) => Db::open_postgres(url).await?,
             None => Db::open_sqlite(data_dir).await?,
         };
-        schema::migrate(&db).await?;
+        let mut tx = db.begin().await?;
+        schema::migrate(&mut tx).await?;
+        tx.commit().await?;
         Ok(db)
     }
 
@@ -73,7 +87,7 @@ impl Db {
         data_dir.join(SQLITE_FILE)
     }
 
-    async fn open_sqlite(data_dir: &Path) -> Result<Db, DbError> {
+    pub(crate) async fn open_sqlite(data_dir: &Path) -> Result<Db, DbError> {
         let path = Db::sqlite_path(data_dir);
         // SQLite gives its side files the mode of this one. Closing a file that it has open would drop its locks.
         if !path.exists() {
@@ -91,19 +105,23 @@ impl Db {
         Ok(Db::Sqlite { writer, readers })
     }
 
-    async fn open_postgres(url: &str) -> Result<Db, DbError> {
+    pub(crate) async fn open_postgres(url: &SecretString) -> Result<Db, DbError> {
+        let url = url.expose_secret().trim();
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
             return Err(DbError::Url);
         }
         let options = url.parse::<PgConnectOptions>().map_err(|_| DbError::Url)?.disable_statement_logging();
         // A pool would retry until it timed out, and hide the cause.
         sqlx::Connection::close(options.connect().await?).await?;
-        let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(PATIENCE);
+        let pool = PgPoolOptions::new().max_connections(POSTGRES_CONNECTIONS).acquire_timeout(POSTGRES_PATIENCE);
+        let pool = pool.after_connect(|connection, _| {
+            Box::pin(async move { sqlx::Executor::execute(connection, END_IDLE_TRANSACTIONS).await.map(drop) })
+        });
         Ok(Db::Postgres(pool.connect_lazy_with(options)))
     }
 
     pub fn begin(&self) -> Pending<'_, Tx> {
-        Box::pin(async move {
+        in_time(async move {
             Ok(match self {
                 Db::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
                 Db::Postgres(pool) => Tx::Postgres(pool.begin().await?),
@@ -132,7 +150,7 @@ impl Db {
 
 impl Tx {
     pub fn commit(self) -> Pending<'static, ()> {
-        Box::pin(async move {
+        in_time(async move {
             match self {
                 Tx::Sqlite(tx) => Ok(tx.commit().await?),
                 Tx::Postgres(tx) => Ok(tx.commit().await?),
@@ -142,18 +160,23 @@ impl Tx {
 
     /// Inserts any number of rows, each made by [`values!`](crate::values). `into` is `table (column, …)`.
     pub async fn insert<const N: usize>(&mut self, into: &'static str, rows: Vec<[Value; N]>) -> Result<(), DbError> {
-        let mut rows = rows.into_iter();
+        self.insert_values(into, N, rows.into_iter().flatten().collect()).await
+    }
+
+    /// `values` holds one row after another, each `width` long.
+    pub(crate) async fn insert_values(&mut self, into: &str, width: usize, values: Vec<Value>) -> Result<(), DbError> {
+        let mut values = values.into_iter();
         // Powers of two keep the number of prepared statements small.
-        while let Some(power) = rows.len().min(ROWS_PER_INSERT).checked_ilog2() {
-            let count = 1 << power;
+        while let Some(power) = (values.len() / width).min(ROWS_PER_INSERT).checked_ilog2() {
+            let count: usize = 1 << power;
             let parameter = |index: usize| match self {
                 // SQLite looks numbered parameters up by name, in quadratic time.
                 Tx::Sqlite(_) => "?".to_owned(),
                 Tx::Postgres(_) => format!("${}", index + 1),
             };
-            let tuple = |row: usize| (row * N..(row + 1) * N).map(parameter).collect::<Vec<_>>().join(",");
+            let tuple = |row: usize| (row * width..(row + 1) * width).map(parameter).collect::<Vec<_>>().join(",");
             let sql = format!("INSERT INTO {into} VALUES ({})", (0..count).map(tuple).collect::<Vec<_>>().join("),("));
-            Query::generated(sql, rows.by_ref().take(count).flatten().collect()).execute(&mut *self).await?;
+            Query::generated(sql, values.by_ref().take(count * width).collect()).execute(&mut *self).await?;
         }
         Ok(())
     }

@@ -16,13 +16,34 @@ pub enum DbError {
     Arguments { expected: usize, given: usize },
     #[error("a value does not fit its column as {0}")]
     Conversion(&'static str),
+    #[error("cannot write {}: {cause}", path.display())]
+    Backup { path: PathBuf, cause: io::Error },
+    #[error("{} is in use: stop Cordon first. Nothing was changed", .0.display())]
+    InUse(PathBuf),
+    #[error("the PostgreSQL database has tables already: give an empty one. Nothing was changed")]
+    NotEmpty,
+    #[error("the column {0} has a type that Cordon's schema does not use")]
+    UnknownType(String),
+    /// The same call may work later.
+    #[error("{0}")]
+    Unavailable(sqlx::Error),
     #[error("{0}")]
     Engine(sqlx::Error),
 }
 
 impl From<sqlx::Error> for DbError {
     fn from(error: sqlx::Error) -> Self {
-        DbError::Engine(error)
+        if is_outage(&error) { DbError::Unavailable(error) } else { DbError::Engine(error) }
+    }
+}
+
+fn is_outage(error: &sqlx::Error) -> bool {
+    // A lost connection, a server that starts or stops, too many connections, a standby, a transaction that idled.
+    const STATES: [&str; 5] = ["080", "57P", "53300", "25006", "25P03"];
+    match error {
+        sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut => true,
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| STATES.iter().any(|it| code.starts_with(it))),
+        _ => false,
     }
 }
 

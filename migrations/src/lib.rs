@@ -12,16 +12,20 @@
 //! SQL is spelled as PostgreSQL takes it, with the types `BIGINT`, `BOOLEAN`, `TEXT` and `BYTEA`. Times are integer
 //! milliseconds. Two spellings are adapted for SQLite: `BIGSERIAL PRIMARY KEY`, and a closing `FOR UPDATE`.
 
+mod backup;
 mod db;
 mod error;
+mod moving;
 mod query;
 mod row;
 mod schema;
 mod tenant;
 mod value;
 
+pub use backup::back_up_sqlite;
 pub use db::{Db, Executor, Tx};
 pub use error::DbError;
+pub use moving::move_to_postgres;
 pub use query::Query;
 pub use row::{FromColumn, FromRow, Row};
 pub use schema::SCHEMA_VERSION;

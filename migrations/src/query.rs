@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use sqlx::{Arguments, AssertSqlSafe, Database, Encode, Type};
 
-use crate::db::Pending;
+use crate::db::{Pending, in_time};
 use crate::{Db, DbError, Executor, FromRow, Row, ToValue, Tx, Value};
 
 /// A [`Query`] from static SQL and arguments, which are borrowed and implement [`ToValue`].
@@ -94,13 +94,13 @@ impl Query {
     }
 
     fn changed_rows(self, executor: Executor<'_>) -> Pending<'_, u64> {
-        Box::pin(async move {
+        in_time(async move {
             on_engine!(self, executor, |statement, on, _| Ok(statement.execute(on).await?.rows_affected()))
         })
     }
 
-    fn rows(self, executor: Executor<'_>) -> Pending<'_, Vec<Row>> {
-        Box::pin(async move {
+    pub(crate) fn rows(self, executor: Executor<'_>) -> Pending<'_, Vec<Row>> {
+        in_time(async move {
             on_engine!(self, executor, |statement, on, wrap| Ok(statement
                 .fetch_all(on)
                 .await?
@@ -120,6 +120,11 @@ impl Query {
     }
 }
 
+/// PostgreSQL refuses NUL in text, which would fail a call that works on SQLite.
+fn without_nul(text: String) -> String {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }
+}
+
 fn bind<D: Database>(sql: &str, values: Vec<Value>) -> Result<sqlx::query::Query<'static, D, D::Arguments>, DbError>
 where
     D::Arguments: sqlx::IntoArguments<D>,
@@ -133,7 +138,7 @@ where
         let added = match value {
             Value::Integer(value) => arguments.add(value),
             Value::Boolean(value) => arguments.add(value),
-            Value::Text(value) => arguments.add(value),
+            Value::Text(value) => arguments.add(value.map(without_nul)),
             Value::Bytes(value) => arguments.add(value),
             Value::Unfit(name) => return Err(DbError::Conversion(name)),
         };

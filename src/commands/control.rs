@@ -8,7 +8,7 @@ use crate::process::{ProcessOptions, announce};
 #[derive(clap::Args)]
 #[command(after_help = "Secrets, each from the variable or from the file that NAME_FILE names:
   CORDON_OPERATOR_TOKEN  Made and shown at the first start, if unset
-  CORDON_MASTER_KEY      32 bytes in base64. Made and kept in the data folder, if unset")]
+  CORDON_MASTER_KEY      32 bytes in base64. With SQLite, made and kept in the data folder if unset")]
 pub struct Control {
     #[command(flatten)]
     control: ControlOptions,

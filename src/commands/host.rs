@@ -1,10 +1,11 @@
 //! `cordon operator-token` and `cordon master-key`, which work on the database and need no token.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use cordon_control_plane::{Host, OpenError};
+use cordon_migrations::Db;
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{master_key, secrets};
@@ -19,14 +20,28 @@ pub struct Place {
     database_url: Option<String>,
 }
 
+/// Prints what `job` gives.
+pub fn print_outcome(job: impl Future<Output = Result<String>>) -> Result<()> {
+    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(job)?;
+    Ok(writeln!(io::stdout(), "{outcome}")?)
+}
+
 impl Place {
-    /// Prints what `job` gives.
+    /// Refuses an installation on PostgreSQL, whose folder may still hold the file that it was moved from.
+    pub fn sqlite_folder(&self) -> Result<&Path> {
+        ensure!(
+            self.database_url.is_none(),
+            "this command reads SQLite, and --database-url or CORDON_DATABASE_URL is set: copy PostgreSQL with pg_dump"
+        );
+        ensure!(Db::sqlite_path(&self.data_dir).exists(), OpenError::NotInstalled);
+        Ok(&self.data_dir)
+    }
+
     fn run(&self, job: impl AsyncFnOnce(Host) -> Result<String>) -> Result<()> {
         let database_url = self.database_url.as_deref().map(SecretString::from);
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        print_outcome(async {
             let host = Host::open(&self.data_dir, database_url.as_ref()).await?.ok_or(OpenError::NotInstalled)?;
-            let outcome = job(host).await?;
-            Ok(writeln!(io::stdout(), "{outcome}")?)
+            job(host).await
         })
     }
 }

@@ -3,6 +3,7 @@
 mod admin;
 mod approvals;
 mod control;
+mod database;
 mod demo;
 mod evidence;
 mod gateway;
@@ -35,6 +36,9 @@ pub enum Command {
     /// Replace the master key, on the control plane's host
     #[command(subcommand)]
     MasterKey(host::MasterKey),
+    /// Back up the SQLite database or move it to PostgreSQL, on the control plane's host
+    #[command(subcommand)]
+    Database(database::Database),
     /// Check, test, compare, apply and pull policy files
     Policy(policy::Policy),
     /// List and import the prices of models
@@ -66,6 +70,7 @@ impl Command {
             Command::Gateway(command) => command.run(),
             Command::OperatorToken(command) => command.run(),
             Command::MasterKey(command) => command.run(),
+            Command::Database(command) => command.run(),
             Command::Policy(command) => command.run(),
             Command::Approvals(command) => command.run(),
             Command::Prices(command) => command.run(),

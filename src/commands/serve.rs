@@ -20,7 +20,7 @@ use crate::secrets;
 #[derive(clap::Args)]
 #[command(after_help = "Secrets, each from the variable or from the file that NAME_FILE names:
   CORDON_OPERATOR_TOKEN     Made and shown at the first start, if unset
-  CORDON_MASTER_KEY         32 bytes in base64. Made and kept in the data folder, if unset
+  CORDON_MASTER_KEY         32 bytes in base64. With SQLite, made and kept in the data folder if unset
   CORDON_OPENAI_API_KEY     Adds OpenAI as a provider of the tenant `default`
   CORDON_ANTHROPIC_API_KEY  Adds Anthropic likewise")]
 pub struct Serve {

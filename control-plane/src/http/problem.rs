@@ -45,6 +45,10 @@ impl Error {
     /// Also logs an internal cause, which the caller is not shown.
     pub fn status(&self) -> StatusCode {
         match self {
+            Error::DatabaseAway(cause) => {
+                tracing::warn!(%cause, "the database is unavailable");
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             Error::Invalid(_) | Error::Policy(_) | Error::Query(_) => StatusCode::BAD_REQUEST,
             Error::Unauthenticated(_) => StatusCode::UNAUTHORIZED,
             Error::Forbidden(_) => StatusCode::FORBIDDEN,

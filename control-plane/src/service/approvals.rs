@@ -42,7 +42,9 @@ impl From<ApprovalError> for Error {
             TooManyPending => Error::TooMany(error.to_string()),
             WrongDigest | Closed(_) | AlreadyApproved | TooManyWebhooks => Error::Conflict(error.to_string()),
             OwnCall | NotNamed => Error::Forbidden(error.to_string()),
-            Db(_) | Recorder(_) | Crypto(_) => Error::Internal(error.into()),
+            Db(cause) => cause.into(),
+            Recorder(cause) => cause.into(),
+            Crypto(cause) => cause.into(),
         }
     }
 }

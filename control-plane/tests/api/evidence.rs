@@ -29,7 +29,7 @@ struct Audit {
 impl Audit {
     async fn of_calls(count: u64) -> Audit {
         let (server, index) = (Server::start_with(allow_loopback).await, TempDir::new().unwrap());
-        let db = Db::open(server.folder.path(), None).await.unwrap();
+        let db = crate::test_database::open(server.folder.path()).await;
         let mut shipment = Vec::new();
         for number in 0..count {
             let finding = json!({
@@ -242,4 +242,16 @@ async fn a_checkpoint_goes_once_to_the_webhooks_that_ask_for_it() {
         (serde_json::from_str::<Value>(payload).unwrap(), audit.server.get(OPERATOR, "T/evidence/checkpoints"));
     assert_eq!((&sent["type"], &sent["data"]["size"]), (&json!("log.checkpoint"), &json!(5)));
     assert_eq!(sent["data"]["signature"], listed.await.ok()["items"][0]["signature"]);
+}
+
+#[tokio::test]
+async fn an_export_from_a_newer_version_is_refused() {
+    let mut files = Audit::of_calls(1).await.export("").await;
+    let mut manifest: Value = serde_json::from_str(&files["manifest.json"]).unwrap();
+    manifest["version"] = json!(manifest["version"].as_u64().unwrap() + 1);
+    let key = SigningKey::from_seed(&Key::generate().unwrap()).unwrap();
+    files.insert("manifest.sig".into(), key.sign(format!("cordon manifest 1\n{manifest}").as_bytes()).to_string());
+    files.insert("manifest.json".into(), manifest.to_string());
+    let fault = verify(zipped(&files).path(), &key.public_key(), None).unwrap_err();
+    assert!(fault.to_string().contains("newer version"), "{fault}");
 }

@@ -17,10 +17,10 @@ use tokio_util::sync::CancellationToken;
 
 pub const OPERATOR: &str = "operator-of-the-tests";
 
-pub fn config(data_dir: &Path) -> Config {
+pub async fn config(data_dir: &Path) -> Config {
     Config {
         data_dir: data_dir.into(),
-        database_url: None,
+        database_url: crate::test_database::url(data_dir).await.map(Into::into),
         master_key: Key::from_bytes([7; 32]),
         operator_token: Some(OPERATOR.into()),
         public_url: "https://cordon.example".parse().unwrap(),
@@ -88,7 +88,7 @@ impl Server {
 
     pub async fn start_with(adjust: impl FnOnce(&mut Config)) -> Server {
         let folder = Arc::new(TempDir::new().unwrap());
-        let mut config = config(folder.path());
+        let mut config = config(folder.path()).await;
         adjust(&mut config);
         let server = Server::serve(ControlPlane::open(config).await.unwrap(), folder).await;
         server.post(OPERATOR, "/tenants", json!({ "slug": "acme" })).await.ok();

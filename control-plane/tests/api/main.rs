@@ -19,3 +19,6 @@ mod siem;
 mod startup;
 mod tool_servers;
 mod traces;
+
+#[path = "../../../migrations/tests/support/test_database.rs"]
+mod test_database;

@@ -1,4 +1,5 @@
 use cordon_control_plane::{Config, ControlPlane, OpenError, Seed};
+use cordon_migrations::{SCHEMA_VERSION, query};
 use cordon_protocol::bundle::BundleRequest;
 use cordon_protocol::crypto::Key;
 use secrecy::ExposeSecret;
@@ -10,23 +11,32 @@ use crate::harness::{OPERATOR, Server, column, config, vendor_key};
 #[tokio::test]
 async fn tokens_survive_a_restart_and_a_wrong_master_key() {
     let folder = TempDir::new().unwrap();
-    let unconfigured = || Config { operator_token: None, ..config(folder.path()) };
-    let first = ControlPlane::open(unconfigured()).await.unwrap();
+    let unconfigured = async || Config { operator_token: None, ..config(folder.path()).await };
+    let first = ControlPlane::open(unconfigured().await).await.unwrap();
     let operator = first.take_new_operator_token().unwrap();
     let gateway = first.embedded_gateway_token().await.unwrap();
     assert!(operator.expose_secret().starts_with("cdo_") && first.take_new_operator_token().is_none());
     drop(first);
 
-    let wrong = ControlPlane::open(Config { master_key: Key::generate().unwrap(), ..unconfigured() }).await;
+    let wrong = ControlPlane::open(Config { master_key: Key::generate().unwrap(), ..unconfigured().await }).await;
     assert!(matches!(wrong, Err(OpenError::WrongMasterKey)));
 
-    let second = ControlPlane::open(unconfigured()).await.unwrap();
+    let second = ControlPlane::open(unconfigured().await).await.unwrap();
     assert!(second.take_new_operator_token().is_none());
     assert_eq!(second.embedded_gateway_token().await.unwrap().expose(), gateway.expose());
     let server = Server::serve(second, folder.into()).await;
     assert_eq!(server.get(operator.expose_secret(), "/whoami").await.ok()["name"], "operator");
     assert!(server.bundle(&gateway, &BundleRequest::default()).await.revision > 0);
     server.assert_not_on_disk(operator.expose_secret());
+}
+
+#[tokio::test]
+async fn a_database_from_a_newer_version_is_refused() {
+    let folder = TempDir::new().unwrap();
+    let db = crate::test_database::open(folder.path()).await;
+    query!("INSERT INTO schema_versions (version) VALUES ($1)", SCHEMA_VERSION + 1).execute(&db).await.unwrap();
+    let refusal = ControlPlane::open(config(folder.path()).await).await.err().unwrap();
+    assert!(refusal.to_string().contains("run a newer Cordon"), "{refusal}");
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use cordon_migrations::{Db, Tenant, query};
+use cordon_migrations::{Db, Tenant};
 use cordon_protocol::spool::{self, Ending, Position, Record, SPOOL_VERSION};
 use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
 use cordon_protocol::{Id, now};
@@ -53,19 +53,11 @@ pub fn words(q: &str) -> TraceQuery {
     TraceQuery { filter: Filter::parse(q).unwrap(), limit: 1000, ..TraceQuery::default() }
 }
 
-async fn empty_database(folder: &Path) -> Db {
-    let Ok(server) = std::env::var("CORDON_TEST_POSTGRES") else { return Db::open(folder, None).await.unwrap() };
-    let open = async |name: &str| Db::open(folder, Some(&format!("{server}/{name}").into())).await.unwrap();
-    let name = Id::generate().to_string();
-    query!(format!("CREATE DATABASE \"{name}\"").leak()).execute(&open("postgres").await).await.unwrap();
-    open(&name).await
-}
-
 impl Store {
     /// With the tenant `acme`.
     pub async fn new() -> Store {
         let folder = TempDir::new().unwrap();
-        let db = empty_database(folder.path()).await;
+        let db = crate::test_database::open(folder.path()).await;
         let acme = Tenant::create(&db, "acme", b"keys").await.unwrap().unwrap();
         Store { recorder: Recorder::open(db.clone(), folder.path()).await.unwrap(), db, acme, folder }
     }

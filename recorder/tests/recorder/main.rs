@@ -10,3 +10,6 @@ mod query;
 mod retention;
 mod search;
 mod usage;
+
+#[path = "../../../migrations/tests/support/test_database.rs"]
+mod test_database;

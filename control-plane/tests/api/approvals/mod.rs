@@ -63,7 +63,7 @@ impl Desk {
         let server = Server::start_with(adjust).await;
         let (gateway, ada) = (server.gateway().await, server.key("ada", "approver").await);
         let sealing_key = server.bundle(&gateway, &BundleRequest::default()).await.changed.remove(0).sealing_key;
-        let db = Db::open(server.folder.path(), None).await.unwrap();
+        let db = crate::test_database::open(server.folder.path()).await;
         Desk { server, gateway, sealing_key, ada, db }
     }
 

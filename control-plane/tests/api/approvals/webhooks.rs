@@ -62,7 +62,7 @@ impl Desk {
     async fn replica(&self, receivers: &[&Receiver]) -> Server {
         let folder = Arc::new(TempDir::new().unwrap());
         std::os::unix::fs::symlink(self.folder.path().join("cordon.db"), folder.path().join("cordon.db")).unwrap();
-        let mut settings = config(self.folder.path());
+        let mut settings = config(self.folder.path()).await;
         (settings.data_dir, settings.egress) = (folder.path().into(), egress_to(receivers));
         Server::serve(ControlPlane::open(settings).await.unwrap(), folder).await
     }
