@@ -20,6 +20,7 @@ use crate::{master_key, secrets};
 
 pub const CONTROL_PATIENCE: Patience = Patience { client: Duration::from_secs(75), drain: Duration::from_secs(2) };
 const POSTGRES_PORT: u16 = 5432;
+const REDIS_PORT: u16 = 6379;
 
 #[derive(clap::Args)]
 pub struct ControlOptions {
@@ -48,8 +49,7 @@ impl ControlOptions {
 
     /// The database server, if there is one.
     pub fn database(&self) -> Option<Url> {
-        let mut url: Url = self.database_url.as_ref()?.parse().ok()?;
-        url.set_port(url.port().or(Some(POSTGRES_PORT))).ok().map(|()| url)
+        server(self.database_url.as_ref()?, POSTGRES_PORT)
     }
 
     pub fn public_url(&self, admin: &Listener) -> Result<Url> {
@@ -92,6 +92,9 @@ pub struct GatewayOptions {
     /// The PEM private key of --tls-cert
     #[arg(long, env = "CORDON_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// The Redis or Valkey in which gateways share limits, vaults and held replies [default: none, each keeps its own]
+    #[arg(long, env = "CORDON_REDIS_URL", value_name = "URL", hide_env_values = true)]
+    redis_url: Option<String>,
     /// Refuse calls while this many bytes of records wait for the control plane
     #[arg(long, env = "CORDON_SPOOL_LIMIT", value_name = "BYTES", default_value_t = cordon_gateway::spool::DEFAULT_LIMIT)]
     spool_limit: u64,
@@ -126,6 +129,11 @@ impl GatewayOptions {
         Patience { client: self.client_timeout.into(), drain: self.drain_timeout.into() }
     }
 
+    /// The Redis server, if there is one.
+    pub fn redis(&self) -> Option<Url> {
+        server(self.redis_url.as_ref()?, REDIS_PORT)
+    }
+
     pub async fn open(
         self,
         data_dir: &Path,
@@ -148,6 +156,7 @@ impl GatewayOptions {
             egress,
             spool_limit,
             timeouts,
+            redis_url: self.redis_url.map(SecretString::from),
             capacity: Load { calls: self.max_calls, bytes: self.max_held_bytes },
         })
         .await?)
@@ -162,6 +171,11 @@ pub async fn run_gateway(gateway: &Gateway, front: Listener, patience: Patience,
         quiet.cancel();
     };
     tokio::join!(serve, gateway.run(quiet.clone()));
+}
+
+fn server(url: &str, default_port: u16) -> Option<Url> {
+    let mut url: Url = url.parse().ok()?;
+    url.set_port(url.port().or(Some(default_port))).ok().map(|()| url)
 }
 
 pub fn http_url(text: &str) -> Result<Url, &'static str> {

@@ -67,10 +67,10 @@ impl ProcessOptions {
         })
     }
 
-    /// The outbound client, which never reaches these listeners or the `backend` behind this process.
-    pub fn egress(&self, listeners: &[&Listener], backend: Option<Url>) -> Egress {
-        let backend = backend.and_then(|url| url.socket_addrs(|| None).ok()).unwrap_or_default();
-        let own = listeners.iter().map(|listener| listener.address).chain(backend).collect();
+    /// The outbound client, which never reaches these listeners or the `backends` behind this process.
+    pub fn egress(&self, listeners: &[&Listener], backends: &[Option<Url>]) -> Egress {
+        let backends = backends.iter().flatten().flat_map(|url| url.socket_addrs(|| None).unwrap_or_default());
+        let own = listeners.iter().map(|listener| listener.address).chain(backends).collect();
         Egress::new(Guard { allowed: self.allow_egress.clone(), own })
     }
 

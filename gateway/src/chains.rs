@@ -19,10 +19,11 @@ use crate::vaults::{unsealable, values_key};
 const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Between two writes, for links to gather.
 const PAUSE: Duration = Duration::from_millis(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 const MAX_WAITING: usize = 8192;
 
 /// Nearly every response is stored and few are built on, so a call does not wait for its links to be written.
-/// Whoever reads one writes those that wait first.
+/// Whoever reads one writes those that wait first. Another gateway cannot, so in a shared store a call does wait.
 #[derive(Default)]
 pub(crate) struct Links {
     waiting: std::sync::Mutex<Vec<(String, Sealed)>>,
@@ -51,8 +52,12 @@ impl Links {
         let mut outage = Outage::of("writing the ids of stored responses");
         loop {
             self.has_work.notified().await;
-            outage.note(&self.write(store).await);
-            tokio::time::sleep(PAUSE).await;
+            let attempt = self.write(store).await;
+            outage.note(&attempt);
+            if attempt.is_err() {
+                self.has_work.notify_one();
+            }
+            tokio::time::sleep(if attempt.is_ok() { PAUSE } else { RETRY_PAUSE }).await;
         }
     }
 
@@ -61,8 +66,15 @@ impl Links {
         let _turn = self.writing.lock().await;
         let entries: Vec<_> =
             self.waiting().iter().map(|(key, value)| (key.clone(), Sealed(value.0.clone()))).collect();
-        store.set_all(&entries, LIFE).await?;
-        self.waiting().drain(..entries.len());
+        let count = entries.len();
+        // A write can be repeated after it took effect, and by then another gateway may have added to the vault.
+        let (vaults, links): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|(key, _)| store.is_shared() && key.starts_with("vault/"));
+        for (key, vault) in &vaults {
+            store.put(key, vault, None, LIFE).await?;
+        }
+        store.set_all(&links, LIFE).await?;
+        self.waiting().drain(..count);
         Ok(())
     }
 
@@ -121,7 +133,7 @@ impl Chain {
     }
 
     /// Links the ids that the reply has shown so far. It comes before the agent is sent them.
-    pub fn bind(&mut self, shared: &Shared, agent: &Agent, pass: &mut ReplyPass) -> Result<(), Refusal> {
+    pub async fn bind(&mut self, shared: &Shared, agent: &Agent, pass: &mut ReplyPass) -> Result<(), Refusal> {
         if pass.given.histories.is_empty() && pass.given.items.is_empty() {
             return Ok(());
         }
@@ -142,7 +154,10 @@ impl Chain {
             }
         }
         shared.links.waiting().append(&mut entries);
-        shared.links.has_work.notify_one();
+        // The reply is paid for, so it goes out even if its links have to wait for Redis.
+        if !shared.store.is_shared() || Box::pin(shared.links.write(&shared.store)).await.is_err() {
+            shared.links.has_work.notify_one();
+        }
         Ok(())
     }
 }

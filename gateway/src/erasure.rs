@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use cordon_protocol::Id;
 use cordon_protocol::crypto::{CryptoError, Fingerprint, Sealed};
 use cordon_redaction::Vault;
 use foldhash::HashSet;
@@ -34,10 +35,11 @@ struct HeldReply {
 /// Carries out the erasures of each new bundle, for ever.
 pub(crate) async fn follow(directory: &Directory, store: &Store, spool: &Spool) {
     let (mut changes, mut outage) = (directory.changes(), Outage::of("erasing values from vaults"));
+    let mut seen = HashSet::default();
     loop {
         let mut attempt = Ok(());
         for tenant in directory.tenants() {
-            attempt = attempt.and(catch_up(store, spool, &tenant).await);
+            attempt = attempt.and(catch_up(store, spool, &tenant, &mut seen).await);
         }
         outage.note(&attempt);
         match attempt {
@@ -48,18 +50,33 @@ pub(crate) async fn follow(directory: &Directory, store: &Store, spool: &Spool) 
     }
 }
 
-async fn catch_up(store: &Store, spool: &Spool, tenant: &Tenant) -> Result<(), ErasureError> {
-    if tenant.erasures.is_empty() {
+/// The first gateway to see an erasure carries it out in a shared store, but each has a spool of its own.
+async fn catch_up(store: &Store, spool: &Spool, tenant: &Tenant, seen: &mut HashSet<Id>) -> Result<(), ErasureError> {
+    let new: Vec<_> = tenant.erasures.iter().filter(|erasure| !seen.contains(&erasure.id)).collect();
+    if new.is_empty() {
         return Ok(());
     }
-    let folder = format!("erased/{}", tenant.slug);
-    let done: HashSet<String> = store.keys(&folder).await?.into_iter().collect();
-    let keyed = tenant.erasures.iter().map(|erasure| (format!("{folder}/{}", erasure.id), erasure));
-    let due: Vec<_> = keyed.filter(|(key, _)| !done.contains(key)).collect();
-    if due.is_empty() {
-        return Ok(());
+    let mut due = Vec::new();
+    for &erasure in &new {
+        let key = format!("erased/{}/{}", tenant.slug, erasure.id);
+        if store.get(&key).await?.is_none() {
+            due.push((key, erasure));
+        }
     }
-    let erased: HashSet<&Fingerprint> = due.iter().flat_map(|(_, erasure)| &erasure.fingerprints).collect();
+    if !due.is_empty() {
+        let erased = due.iter().flat_map(|(_, erasure)| &erasure.fingerprints).collect();
+        erase(store, tenant, erased).await?;
+    }
+    spool.close_segment().await?;
+    for (key, erasure) in &due {
+        store.put(key, &Sealed(Vec::new()), None, REMEMBERED_FOR).await?;
+        tracing::info!(tenant = tenant.slug, erasure = %erasure.id, "erased values from vaults");
+    }
+    seen.extend(new.iter().map(|erasure| erasure.id));
+    Ok(())
+}
+
+async fn erase(store: &Store, tenant: &Tenant, erased: HashSet<&Fingerprint>) -> Result<(), ErasureError> {
     let forget = |vault: &mut Vault| vault.forget(|value| erased.contains(&tenant.fingerprints.fingerprint(value)));
 
     // What does not open with the tenant's key gives nothing away, and must not hold up the rest.
@@ -79,11 +96,5 @@ async fn catch_up(store: &Store, spool: &Spool, tenant: &Tenant) -> Result<(), E
             store.shorten(&key, Duration::ZERO).await?;
         }
     }
-    store.purge().await?;
-    spool.close_segment().await?;
-    for (key, erasure) in &due {
-        store.put(key, &Sealed(Vec::new()), None, REMEMBERED_FOR).await?;
-        tracing::info!(tenant = tenant.slug, erasure = %erasure.id, "erased values from vaults");
-    }
-    Ok(())
+    Ok(store.purge().await?)
 }

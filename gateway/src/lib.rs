@@ -2,6 +2,7 @@
 
 pub mod directory;
 pub mod link;
+pub mod redis_link;
 pub mod spool;
 pub mod store;
 
@@ -29,7 +30,10 @@ use std::sync::Arc;
 use axum::Router;
 use cordon_egress::Egress;
 use cordon_oidc::Verifier;
+use cordon_protocol::crypto::sha256;
 use cordon_protocol::link::GatewayToken;
+use futures_util::future::OptionFuture;
+use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
@@ -41,6 +45,7 @@ use crate::limits::Counters;
 use crate::link::{Link, LinkError};
 use crate::lookout::Lookout;
 pub use crate::model::Timeouts;
+use crate::redis_link::{Redis, RedisFault};
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
 use crate::vaults::VaultLocks;
@@ -56,6 +61,8 @@ pub struct Config {
     /// Calls are refused while this many bytes of records wait for the control plane.
     pub spool_limit: u64,
     pub timeouts: Timeouts,
+    /// Where gateways share their counters and their store. Without it, both lie in `data_dir`.
+    pub redis_url: Option<SecretString>,
     /// The most that it holds at once.
     pub capacity: Load,
 }
@@ -68,6 +75,8 @@ pub enum OpenError {
     Store(#[from] StoreError),
     #[error(transparent)]
     Link(#[from] LinkError),
+    #[error(transparent)]
+    Redis(#[from] RedisFault),
     #[error("cannot open {}: {cause}", path.display())]
     Counters { path: PathBuf, cause: std::io::Error },
 }
@@ -78,6 +87,7 @@ pub(crate) struct Shared {
     pub verifier: Verifier,
     pub spool: Spool,
     pub failed_auths: FailedAuths,
+    pub redis: Option<Redis>,
     pub store: Store,
     pub counters: Counters,
     pub link: Link,
@@ -97,16 +107,28 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Does not need the control plane to be up.
+    /// Does not need the control plane or Redis to be up.
     pub async fn open(config: Config) -> Result<Gateway, OpenError> {
         let spool = Spool::open(&config.data_dir.join("spool"), config.spool_limit)?;
-        let path = config.data_dir.join("counters");
+        let (counters, store, redis) = match &config.redis_url {
+            Some(url) => {
+                let installation = sha256(&[config.token.control_key.to_string().as_bytes()]).to_string();
+                let redis = Redis::open(url.expose_secret(), &installation[..16]).await?;
+                (Counters::in_redis(redis.clone()), Store::in_redis(redis.clone()), Some(redis))
+            }
+            None => {
+                let path = config.data_dir.join("counters");
+                let counters = Counters::open(&path).map_err(|cause| OpenError::Counters { path, cause })?;
+                (counters, Store::open(&config.data_dir.join("gateway.db")).await?, None)
+            }
+        };
         let shared = Shared {
-            counters: Counters::open(&path).map_err(|cause| OpenError::Counters { path, cause })?,
+            counters,
             directory: Directory::new(config.data_dir.join("bundle.db")),
             failed_auths: FailedAuths::new(spool.clone()),
             spool,
-            store: Store::open(&config.data_dir.join("gateway.db")).await?,
+            store,
+            redis,
             link: Link::new(&config.control_url, config.control_ca, config.token)?,
             vault_locks: VaultLocks::default(),
             links: chains::Links::default(),
@@ -133,6 +155,7 @@ impl Gateway {
                 directory.follow(link, spool),
                 directory.keep_issuer_keys_fresh(&self.shared.verifier),
                 spool.run(link),
+                OptionFuture::from(self.shared.redis.as_ref().map(Redis::keep_connected)),
                 store.keep_swept(),
                 self.shared.counters.keep_tidy(),
                 self.shared.links.keep_written(store),
@@ -145,8 +168,14 @@ impl Gateway {
         if let Err(error) = self.shared.links.write(store).await {
             tracing::warn!("{error}");
         }
+        self.shared.counters.finish().await;
         failed_auths.summarise();
         spool.drain(link).await;
+    }
+
+    /// `None` without Redis. It costs no round trip.
+    pub fn is_redis_reachable(&self) -> Option<bool> {
+        self.shared.redis.as_ref().map(Redis::is_reachable)
     }
 
     /// Returns once the first bundle is in force.

@@ -1,11 +1,13 @@
-//! A stand-in control plane for unit tests.
+//! A stand-in control plane, and the choice of engines, for unit tests.
 
 use axum::Router;
+use cordon_protocol::Id;
 use cordon_protocol::crypto::{Key, SigningKey};
 use cordon_protocol::link::GatewayToken;
 use tokio::net::TcpListener;
 
 use crate::link::Link;
+use crate::redis_link::Redis;
 
 pub fn signer(seed: u8) -> SigningKey {
     SigningKey::from_seed(&Key::from_bytes([seed; 32])).unwrap()
@@ -21,4 +23,15 @@ pub async fn link_to(control_plane: Router) -> Link {
     let url = format!("http://{}", listener.local_addr().unwrap()).parse().unwrap();
     tokio::spawn(async { axum::serve(listener, control_plane).await });
     Link::new(&url, vec![], token()).unwrap()
+}
+
+pub fn installation() -> String {
+    Id::generate().to_string()
+}
+
+/// `None` if the suites are to run on the embedded engines.
+pub async fn redis(installation: &str) -> Option<Redis> {
+    let redis = Redis::open(&std::env::var("CORDON_TEST_REDIS").ok()?, installation).await.unwrap();
+    assert!(redis.is_reachable(), "CORDON_TEST_REDIS names no Redis that answers");
+    Some(redis)
 }

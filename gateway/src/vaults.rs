@@ -5,11 +5,13 @@ use std::time::Duration;
 use cordon_pipeline::{Code, Refusal};
 use cordon_protocol::crypto::{CryptoError, Digest};
 use cordon_redaction::Vault;
+use futures_util::future::try_join;
 use http::HeaderMap;
 use tokio::sync::Mutex;
 
 use crate::Shared;
 use crate::directory::Agent;
+use crate::redis_link::RedisFault;
 use crate::store::{StoreError, Stored};
 
 const IDLE_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -29,7 +31,10 @@ impl Default for VaultLocks {
 
 impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Refusal {
-        tracing::warn!("{error}");
+        // An outage is logged once, where it is noticed.
+        if !matches!(error, StoreError::Redis(RedisFault::Away)) {
+            tracing::warn!("{error}");
+        }
         Code::Unavailable.because("The gateway's store of vaults and held replies cannot be used.")
     }
 }
@@ -69,7 +74,7 @@ pub(crate) async fn with_vault<T>(
     let (values_key, numbers_key) = (values_key(agent, conversation), format!("numbers/{}/{id}", caller.tenant));
     let _turn = shared.vault_locks.0[usize::from(id.0[0])].lock().await;
     for _ in 0..MAX_ATTEMPTS {
-        let (values, numbers) = (store.get(&values_key).await?, store.get(&numbers_key).await?);
+        let (values, numbers) = Box::pin(try_join(store.get(&values_key), store.get(&numbers_key))).await?;
         let open = |key, stored: &Option<Stored>| -> Result<Option<Vault>, Refusal> {
             stored.as_ref().map(|stored| sealing_key.open_json(key, &stored.value)).transpose().map_err(unsealable)
         };

@@ -31,6 +31,11 @@ impl Id {
         Timestamp::new(seconds.try_into().ok()?, nanoseconds.try_into().ok()?).ok()
     }
 
+    /// The last 48 bits, which differ from one process to the next. They are no secret.
+    pub fn random_bits(&self) -> u64 {
+        self.0.as_u64_pair().1 & 0xffff_ffff_ffff
+    }
+
     pub fn as_bytes(&self) -> &[u8; 16] {
         self.0.as_bytes()
     }

@@ -36,7 +36,7 @@ impl Gateway {
             .context("CORDON_GATEWAY_TOKEN is not set: make a token with POST /api/v1/gateways")?;
         self.process.run(async |stop| {
             let (front, patience) = (self.gateway.bind()?, self.gateway.patience());
-            let egress = self.process.egress(&[&front], Some(self.control_url.clone()));
+            let egress = self.process.egress(&[&front], &[Some(self.control_url.clone()), self.gateway.redis()]);
             let gateway =
                 self.gateway.open(&self.process.data_dir, self.control_url, control_ca, token, egress).await?;
             announce(&format!("Gateway:       {}", front.url()));

@@ -7,9 +7,14 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use cordon_protocol::Id;
+
 use super::journal::Journal;
+use super::shared::SharedCounters;
+use crate::redis_link::Redis;
 
 /// What one call takes from one counter.
+#[derive(Clone)]
 pub(super) struct Claim {
     pub key: String,
     pub slice: i64,
@@ -21,7 +26,7 @@ pub(super) struct Claim {
 }
 
 /// What becomes of a claim that does not fit.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub(super) enum Overflow {
     /// No claim of the call is taken.
     Refuse,
@@ -50,6 +55,7 @@ impl Claim {
 #[derive(Clone)]
 pub(crate) enum Counters {
     Embedded(Arc<Journal>),
+    Redis(Arc<SharedCounters>),
 }
 
 impl Counters {
@@ -57,20 +63,40 @@ impl Counters {
         Ok(Counters::Embedded(Arc::new(Journal::open(path)?)))
     }
 
-    /// Takes every claim that is not skipped, or none if one is refused. What is taken counts until it is settled.
-    pub(super) async fn reserve(&self, claims: &[Claim], now: i64) -> io::Result<Vec<Standing>> {
-        let Counters::Embedded(journal) = self;
-        journal.reserve(claims, now)
+    pub fn in_redis(redis: Redis) -> Counters {
+        Counters::Redis(Arc::new(SharedCounters::new(redis)))
     }
 
-    /// Puts what was used in place of each claim, and gives what its slice has spent.
-    pub(super) async fn settle(&self, claims: &[Claim], used: &[u64]) -> Vec<u64> {
-        let Counters::Embedded(journal) = self;
-        journal.settle(claims, used)
+    /// Takes every claim that is not skipped, or none if one is refused. What is taken counts until it is settled
+    /// under the same `ticket`.
+    pub(super) async fn reserve(&self, ticket: Id, claims: &[Claim], now: i64) -> io::Result<Vec<Standing>> {
+        match self {
+            Counters::Embedded(journal) => journal.reserve(claims, now),
+            Counters::Redis(shared) => Box::pin(shared.reserve(ticket, claims, now)).await.map_err(io::Error::other),
+        }
+    }
+
+    /// Puts what was used in place of each claim, and gives what its slice has spent: nothing, if that has to wait.
+    pub(super) async fn settle(&self, ticket: Id, claims: &[Claim], used: &[u64]) -> Vec<u64> {
+        match self {
+            Counters::Embedded(journal) => journal.settle(claims, used),
+            Counters::Redis(shared) => Box::pin(shared.settle(ticket, claims, used)).await,
+        }
     }
 
     pub async fn keep_tidy(&self) {
-        let Counters::Embedded(journal) = self;
-        journal.keep_tidy().await;
+        match self {
+            Counters::Embedded(journal) => journal.keep_tidy().await,
+            Counters::Redis(shared) => shared.keep_tidy().await,
+        }
+    }
+
+    /// Before the gateway stops.
+    pub async fn finish(&self) {
+        if let Counters::Redis(shared) = self
+            && let Err(fault) = shared.finish().await
+        {
+            tracing::warn!("calls that are not settled stay charged with what they reserved: {fault}");
+        }
     }
 }

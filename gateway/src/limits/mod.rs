@@ -4,6 +4,9 @@ mod counters;
 mod journal;
 mod prices;
 mod reservation;
+mod shared;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

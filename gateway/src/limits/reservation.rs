@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use cordon_pipeline::{Caller, Code, Refusal};
 use cordon_policy::{Action, Limit, LimitScope, Rule, Unit, Window};
-use cordon_protocol::Timestamp;
 use cordon_protocol::cost::{BudgetLevel, Price, period_end};
 use cordon_protocol::trace::{Leg, Outcome, RuleHit, Usage};
+use cordon_protocol::{Id, Timestamp};
 
 use super::counters::{Claim, Counters, Overflow, Standing};
 
@@ -113,6 +113,7 @@ pub(super) fn note_hit(outcome: &mut Outcome, rule: &Rule) {
 
 pub(super) struct Reservation {
     counters: Counters,
+    ticket: Id,
     charges: Vec<Charge>,
     claims: Vec<Claim>,
 }
@@ -125,9 +126,9 @@ impl Reservation {
         charges: Vec<Charge>,
         outcome: &mut Outcome,
     ) -> Result<Reservation, Refusal> {
-        let now = cordon_protocol::now();
+        let (ticket, now) = (Id::generate(), cordon_protocol::now());
         let claims: Vec<_> = charges.iter().map(|charge| charge.claim(caller, now)).collect();
-        let standings = counters.reserve(&claims, now.as_millisecond()).await.map_err(|error| {
+        let standings = counters.reserve(ticket, &claims, now.as_millisecond()).await.map_err(|error| {
             Code::Unavailable.because(format_args!("The call cannot be counted, so it was not made: {error}."))
         })?;
         let (mut refusals, mut taken) = (Vec::new(), Vec::new());
@@ -147,7 +148,7 @@ impl Reservation {
             Some(refusal) => Err(refusal),
             None => {
                 let (charges, claims) = taken.into_iter().unzip();
-                Ok(Reservation { counters: counters.clone(), charges, claims })
+                Ok(Reservation { counters: counters.clone(), ticket, charges, claims })
             }
         }
     }
@@ -156,7 +157,7 @@ impl Reservation {
     pub async fn settle(self, usage: Option<Usage>) -> Vec<BudgetLevel> {
         let used = self.charges.iter().map(|charge| usage.map_or(0, |usage| charge.count(usage, charge.price)));
         let used: Vec<_> = used.collect();
-        let spent = self.counters.settle(&self.claims, &used).await;
+        let spent = self.counters.settle(self.ticket, &self.claims, &used).await;
         let settled = self.charges.iter().zip(&self.claims).zip(spent);
         settled.filter_map(|((charge, claim), spent)| charge.level(claim, spent, 0)).collect()
     }

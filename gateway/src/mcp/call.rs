@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use cordon_pipeline::tools::{Decided, Screened, ServerAnswer, ToolClearance, ToolRequest, decide, screen};
-use cordon_pipeline::{Code, Permit, Refusal};
+use cordon_pipeline::{Permit, Refusal};
 use cordon_policy::{Limit, Rule};
 use cordon_protocol::approval::{Place, Status};
 use cordon_protocol::crypto::Digest;
 use cordon_protocol::trace::Decision;
 use tokio::time::Instant;
 
-use super::definitions;
 use super::message::{Envelope, Reply};
 use super::upstream::Upstream;
+use super::{cancel, definitions};
 use crate::capacity::Seat;
 use crate::directory::Agent;
 use crate::holds::{self, Holds};
@@ -35,8 +35,8 @@ impl Call {
         let (shared, agent, method) = (self.shared.clone(), self.agent.clone(), self.request.method);
         let ending = tokio::select! {
             biased;
-            () = shared.cancellations.cancelled(name) => Err(Code::InvalidRequest.because("The call was cancelled.")),
-            ending = self.exchange() => ending,
+            () = shared.cancellations.cancelled(name) => Err(cancel::refusal()),
+            ending = self.exchange(name) => ending,
             refusal = shared.directory.shut_out(&agent) => Err(refusal),
         };
         let reply = match ending {
@@ -46,7 +46,7 @@ impl Call {
         reply.recorded(&mut self.recording)
     }
 
-    async fn exchange(&mut self) -> Result<ServerAnswer, Refusal> {
+    async fn exchange(&mut self, name: Option<Digest>) -> Result<ServerAnswer, Refusal> {
         let clearance = self.decide().await;
         self.shared.directory.refresh(&self.agent)?;
         let (clearance, limits) = clearance?;
@@ -54,7 +54,7 @@ impl Call {
         self.reserve(limits).await?;
         let permit = match clearance {
             ToolClearance::Granted(permit) => permit,
-            withheld => Box::pin(self.await_permit(withheld)).await?,
+            withheld => Box::pin(self.await_permit(withheld, name)).await?,
         };
         self.recording.advance(Progress::Sent);
         self.recording.outcome.result.provider = Some(self.request.server.clone());
@@ -84,7 +84,7 @@ impl Call {
         Ok(())
     }
 
-    async fn await_permit(&mut self, mut clearance: ToolClearance) -> Result<Permit, Refusal> {
+    async fn await_permit(&mut self, mut clearance: ToolClearance, name: Option<Digest>) -> Result<Permit, Refusal> {
         let (since, shared) = (Instant::now(), self.shared.clone());
         let permit = loop {
             let held = match clearance {
@@ -102,6 +102,7 @@ impl Call {
             let refused = if ticket.status == Status::Approved {
                 // A server that cannot be greeted does not cost the approval.
                 Box::pin(self.upstream()?.session()).await?;
+                cancel::check_elsewhere(&shared, name).await?;
                 if let Some(again) = self.follow_policy().await? {
                     clearance = again;
                     continue;

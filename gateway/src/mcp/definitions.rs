@@ -21,6 +21,10 @@ pub(super) async fn changes(
     server: &str,
     listed: &[Definition],
 ) -> Result<Vec<String>, Refusal> {
+    if shared.redis.as_ref().is_some_and(|redis| !redis.is_reachable()) {
+        // A change is noted at the next listing instead.
+        return Ok(vec!["the tools were not compared with their last listing, as Redis is away".into()]);
+    }
     let key = format!("tools/{}/{server}", tenant.slug);
     let stored = shared.store.get(&key).await?;
     let opened = stored.as_ref().map(|stored| tenant.sealing_key.open_json(&key, &stored.value));

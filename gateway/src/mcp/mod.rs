@@ -3,6 +3,7 @@
 mod call;
 mod cancel;
 mod definitions;
+mod handover;
 mod headers;
 mod message;
 mod server;
@@ -64,7 +65,11 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
         Incoming::Request(envelope, method, params) => (envelope, method, params),
         Incoming::Ping(envelope) => return envelope.pong().into_response(Id::generate()),
         Incoming::Notice { cancels } => {
-            cancels.and_then(|id| name_of(&id)).into_iter().for_each(|name| shared.cancellations.cancel(&name));
+            if let Some(name) = cancels.and_then(|id| name_of(&id))
+                && let Err(refusal) = cancel::cancel(&shared, name).await
+            {
+                return Envelope::default().turn_away(&refusal).into_response(Id::generate());
+            }
             return StatusCode::ACCEPTED.into_response();
         }
         Incoming::Refused(reply) => {

@@ -1,14 +1,15 @@
 //! Cordon as an MCP client. It declares no capabilities, and nothing of the agent's request travels but the permit.
 
 use std::fmt::Display;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use cordon_egress::EgressError;
 use cordon_pipeline::json::{Document, Draft, Json};
 use cordon_pipeline::tools::{Method, ServerAnswer};
 use cordon_pipeline::{Code, MAX_BODY, Permit, Refusal, SseReader};
+use cordon_protocol::Id;
 use cordon_protocol::crypto::Digest;
 use foldhash::HashMap;
 use http::header::{ACCEPT, CONTENT_TYPE};
@@ -16,13 +17,13 @@ use http::{HeaderMap, HeaderValue, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::json;
 
-use super::Server;
 use super::headers::{METHOD, Mirror, NAME, SESSION, VERSION, encode};
 use super::message::{
     HANDSHAKES, HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, STATELESS, UNSUPPORTED_VERSION, VERSION_KEY,
     implementation, rpc,
 };
 use super::sessions::Session;
+use super::{Server, handover};
 use crate::directory::{Agent, Tenant};
 use crate::{Shared, body, respond};
 
@@ -67,8 +68,16 @@ impl<'a> Upstream<'a> {
     }
 
     pub async fn session(&self) -> Result<Arc<Session>, Refusal> {
+        self.session_after(None).await
+    }
+
+    async fn session_after(&self, ended: Option<&Session>) -> Result<Arc<Session>, Refusal> {
         let slot = self.shared.tool_sessions.slot(self.key);
-        let greet = || Box::pin(async { self.greet().await.map(Arc::new) });
+        let greet = || {
+            Box::pin(async {
+                handover::join(&self.shared.store, self.tenant, self.key, ended, self.greet()).await.map(Arc::new)
+            })
+        };
         self.within(GREETING_TIMEOUT, slot.get_or_try_init(greet)).await.cloned()
     }
 
@@ -81,7 +90,7 @@ impl<'a> Upstream<'a> {
         let mut exchange = self.within(ANSWER_TIMEOUT, self.call(&session, method, params.root())).await?;
         if exchange.was_turned_away(&session) {
             self.shared.tool_sessions.forget(self.key, &session);
-            let session = self.session().await?;
+            let session = self.session_after(Some(&*session)).await?;
             exchange = Box::pin(self.within(ANSWER_TIMEOUT, self.call(&session, method, params.root()))).await?;
         }
         exchange.answer.ok_or_else(|| self.fault(format_args!("gave no answer (HTTP {})", exchange.status)))
@@ -147,7 +156,8 @@ impl<'a> Upstream<'a> {
         mut params: Draft,
         mut headers: HeaderMap,
     ) -> Result<Exchange, Refusal> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        // Gateways can share a session, so each starts at random, and low enough for servers with 32-bit ids.
+        static NEXT_ID: LazyLock<AtomicU64> = LazyLock::new(|| AtomicU64::new(Id::generate().random_bits() >> 18));
         if session.is_stateless() {
             headers.insert(METHOD, HeaderValue::from_static(method.name()));
             let meta = json!({

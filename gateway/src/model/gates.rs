@@ -75,14 +75,14 @@ impl Call {
     pub(super) async fn settle(&mut self, reply: &Bytes, keep: Keep) -> Result<Bytes, Refusal> {
         let mut review = body::work_on(reply.len(), || self.pass.review(reply))?;
         if keep == Keep::AlreadyKept || !gates(&review).is_empty() {
-            self.bind_ids()?;
+            self.bind_ids().await?;
             if let Some(outlet) = self.outlet.as_mut().filter(|_| keep != Keep::Stream) {
                 outlet.stream.foresee(reply)?;
             }
             Box::pin(self.await_calls(reply, keep, &mut review)).await?;
         }
         let concluded = self.pass.conclude(review)?;
-        self.bind_ids()?;
+        self.bind_ids().await?;
         Ok(concluded)
     }
 

@@ -206,8 +206,9 @@ impl Call {
         ))
     }
 
-    fn bind_ids(&mut self) -> Result<(), Refusal> {
-        self.chain.as_mut().map_or(Ok(()), |chain| chain.bind(&self.shared, &self.agent, &mut self.pass))
+    async fn bind_ids(&mut self) -> Result<(), Refusal> {
+        let Some(chain) = &mut self.chain else { return Ok(()) };
+        chain.bind(&self.shared, &self.agent, &mut self.pass).await
     }
 
     /// A provider's error keeps its status if no stream has begun.

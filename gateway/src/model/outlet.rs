@@ -122,7 +122,7 @@ impl Call {
                 frame = upstream.frame() => {
                     let Some(frame) = frame.transpose().map_err(broken)? else { break };
                     outlet.stream.feed(frame.data_ref().map_or(&[], |data| data), &mut self.pass)?;
-                    self.bind_ids()?;
+                    self.bind_ids().await?;
                     silence = Duration::ZERO;
                     has_sent |= self.flush().await;
                 }
@@ -130,7 +130,7 @@ impl Call {
         }
         body::discard(upstream);
         let held = self.outlet.as_mut().map(|outlet| outlet.stream.end(&mut self.pass)).transpose()?.flatten();
-        self.bind_ids()?;
+        self.bind_ids().await?;
         let rest = match held {
             Some(held) => Some(self.settle(&held, Keep::Stream).await?),
             None => None,

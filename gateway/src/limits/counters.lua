@@ -1,0 +1,84 @@
+-- KEYS: a call's ticket, then its counters. ARGV: the operation, the time, then a JSON list with a claim per counter.
+-- A counter is a hash from each slice to three numbers: until, spent and reserved. The ticket says what the call
+-- holds of each counter and goes when it is settled, so settling twice changes nothing.
+local ticket, now, claims = KEYS[1], tonumber(ARGV[2]), cjson.decode(ARGV[3])
+-- A lapsed slice is kept a little longer, for gateways whose clocks are behind.
+local GRACE, LARGEST = 60000, 2 ^ 53
+
+local function read(key, slice)
+  local packed = redis.call('HGET', key, slice)
+  if not packed then return 0, 0, 0 end
+  return struct.unpack('<ddd', packed)
+end
+
+local function keep(key, ends)
+  local life = ends - now + GRACE
+  if redis.call('PTTL', key) < life then redis.call('PEXPIRE', key, life) end
+end
+
+local function write(key, slice, ends, spent, reserved)
+  redis.call('HSET', key, slice, struct.pack('<ddd', ends, spent, reserved))
+  keep(key, ends)
+end
+
+-- What is spent, and when the claim will fit: -1 if it does now.
+local function standing(key, claim)
+  local fields, live, all_spent, wanted = redis.call('HGETALL', key), {}, 0, claim.amount
+  for i = 1, #fields, 2 do
+    local ends, spent, reserved = struct.unpack('<ddd', fields[i + 1])
+    if ends > now then
+      live[#live + 1] = { ends = ends, total = spent + reserved }
+      all_spent, wanted = all_spent + spent, wanted + spent + reserved
+    elseif ends + GRACE <= now then
+      redis.call('HDEL', key, fields[i])
+    end
+  end
+  all_spent = math.min(all_spent, LARGEST)
+  if wanted <= claim.limit then return { all_spent, -1 } end
+  table.sort(live, function(a, b) return a.ends < b.ends end)
+  for _, slice in ipairs(live) do
+    wanted = wanted - slice.total
+    if wanted <= claim.limit then return { all_spent, slice.ends } end
+  end
+  return { all_spent, claim.ends }
+end
+
+local function reserve()
+  local standings, is_refused = {}, false
+  for i, claim in ipairs(claims) do
+    local key = KEYS[i + 1]
+    local ends, spent, reserved = read(key, claim.slice)
+    if spent < claim.seen then write(key, claim.slice, math.max(ends, claim.ends), claim.seen, reserved) end
+    standings[i] = standing(key, claim)
+    is_refused = is_refused or (standings[i][2] >= 0 and claim.overflow == 'Refuse')
+  end
+  if is_refused then return standings end
+  for i, claim in ipairs(claims) do
+    if standings[i][2] < 0 or claim.overflow == 'Take' then
+      local key = KEYS[i + 1]
+      local ends, spent, reserved = read(key, claim.slice)
+      write(key, claim.slice, math.max(ends, claim.ends), spent, reserved + claim.amount)
+      redis.call('HSET', ticket, key, claim.amount)
+      keep(ticket, claim.ends)
+    end
+  end
+  return standings
+end
+
+local function settle()
+  local levels = {}
+  for i, claim in ipairs(claims) do
+    local key = KEYS[i + 1]
+    local ends, spent, reserved = read(key, claim.slice)
+    local held = redis.call('HGET', ticket, key)
+    if held and ends > 0 then
+      spent = spent + claim.amount
+      write(key, claim.slice, ends, spent, math.max(0, reserved - tonumber(held)))
+    end
+    levels[i] = math.min(spent, LARGEST)
+  end
+  redis.call('DEL', ticket)
+  return levels
+end
+
+if ARGV[1] == 'reserve' then return reserve() else return settle() end

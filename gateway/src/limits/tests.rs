@@ -1,0 +1,79 @@
+//! What both engines of the counters promise.
+
+use std::path::Path;
+
+use cordon_protocol::Id;
+use futures_util::future::join_all;
+
+use super::counters::{Claim, Counters, Overflow};
+use crate::testing::{installation, redis};
+
+const HOUR: i64 = 3_600_000;
+
+async fn open(folder: &Path, installation: &str) -> Counters {
+    match redis(installation).await {
+        Some(redis) => Counters::in_redis(redis),
+        None => Counters::open(&folder.join(installation)).unwrap(),
+    }
+}
+
+fn now() -> i64 {
+    cordon_protocol::now().as_millisecond()
+}
+
+fn claim(key: &str, amount: u64, overflow: Overflow) -> Claim {
+    Claim { key: key.into(), slice: 1, until: now() + HOUR, amount, limit: 10, overflow }
+}
+
+async fn fits(counters: &Counters, key: &str, amount: u64) -> bool {
+    let standings = counters.reserve(Id::generate(), &[claim(key, amount, Overflow::Refuse)], now()).await;
+    standings.unwrap()[0].fits_at.is_none()
+}
+
+#[tokio::test]
+async fn settling_frees_what_was_not_used_and_a_crash_frees_nothing() {
+    let (folder, name) = (tempfile::tempdir().unwrap(), installation());
+    let counters = open(folder.path(), &name).await;
+    let (ticket, claims) = (Id::generate(), [claim("a", 8, Overflow::Refuse)]);
+    counters.reserve(ticket, &claims, now()).await.unwrap();
+    assert!(!fits(&counters, "a", 3).await && !fits(&counters, "a", u64::MAX).await);
+    assert_eq!(counters.settle(ticket, &claims, &[2]).await, [2]);
+    assert!(fits(&counters, "a", 7).await);
+
+    let counters = open(folder.path(), &name).await;
+    assert!(!fits(&counters, "a", 2).await && fits(&counters, "a", 1).await);
+    assert!(fits(&open(folder.path(), &installation()).await, "a", 10).await);
+}
+
+#[tokio::test]
+async fn one_refusal_takes_nothing_and_a_shadow_refuses_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let counters = open(folder.path(), &installation()).await;
+    let refused = [claim("a", 10, Overflow::Refuse), claim("b", 11, Overflow::Refuse)];
+    counters.reserve(Id::generate(), &refused, now()).await.unwrap();
+    let shadows = [claim("a", 10, Overflow::Refuse), claim("b", 11, Overflow::Skip), claim("c", 11, Overflow::Take)];
+    let standings = counters.reserve(Id::generate(), &shadows, now()).await.unwrap();
+    assert_eq!(standings.iter().map(|it| it.fits_at.is_none()).collect::<Vec<_>>(), [true, false, false]);
+    assert!(!fits(&counters, "a", 1).await && fits(&counters, "b", 10).await && !fits(&counters, "c", 1).await);
+}
+
+#[tokio::test]
+async fn a_claim_is_told_when_enough_slices_will_have_lapsed() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), now());
+    let counters = open(folder.path(), &installation()).await;
+    let nth = |slice, amount| [Claim { slice, until: start + slice * HOUR, ..claim("a", amount, Overflow::Refuse) }];
+    for slice in 1..=3 {
+        counters.reserve(Id::generate(), &nth(slice, 3), start).await.unwrap();
+    }
+    for (now, fits_at) in [(start, Some(start + 2 * HOUR)), (start + 2 * HOUR, None)] {
+        assert_eq!(counters.reserve(Id::generate(), &nth(4, 6), now).await.unwrap()[0].fits_at, fits_at);
+    }
+}
+
+#[tokio::test]
+async fn claims_made_together_do_not_overshoot() {
+    let folder = tempfile::tempdir().unwrap();
+    let counters = open(folder.path(), &installation()).await;
+    let taken = join_all((0..50).map(|_| fits(&counters, "a", 1))).await;
+    assert_eq!(taken.into_iter().filter(|&is_taken| is_taken).count(), 10);
+}

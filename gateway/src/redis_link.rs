@@ -1,0 +1,140 @@
+//! The one connection to the Redis that gateways share. Only a background task connects, so a call never waits for
+//! that: while there is no connection, it fails at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use cordon_protocol::Id;
+use parking_lot::Mutex;
+use redis::aio::MultiplexedConnection;
+use redis::{AsyncConnectionConfig, Client, Cmd, FromRedisValue, InfoDict, RedisError, RedisResult, ScriptInvocation};
+use tokio::time::{sleep, timeout};
+
+use crate::link::Outage;
+
+const FORMAT_VERSION: u32 = 1;
+const PATIENCE: Duration = Duration::from_secs(2);
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(Debug, thiserror::Error)]
+pub enum RedisFault {
+    #[error("--redis-url is not a URL like redis://HOST:PORT/DATABASE or rediss://USER:PASSWORD@HOST")]
+    Url,
+    #[error("Redis is away")]
+    Away,
+    #[error("Redis did not answer within {PATIENCE:?}")]
+    Silent,
+    #[error("Redis failed: {0}")]
+    Failed(RedisError),
+    #[error("the data in Redis was written by a newer version of Cordon")]
+    NewerVersion,
+    #[error("Redis may evict budgets and vaults under its maxmemory-policy `{0}`: set it to `noeviction`")]
+    Evicts(String),
+}
+
+#[derive(Clone)]
+pub struct Redis(Arc<Inner>);
+
+struct Inner {
+    client: Client,
+    prefix: String,
+    connection: ArcSwapOption<MultiplexedConnection>,
+    /// Made up by the first gateway to find no data, so it changes only when the data was lost.
+    origin: Mutex<Option<String>>,
+}
+
+impl Redis {
+    /// Succeeds while Redis is away, but not if it answers and is unfit.
+    pub(crate) async fn open(url: &str, installation: &str) -> Result<Redis, RedisFault> {
+        let client = Client::open(url).map_err(|_| RedisFault::Url)?;
+        let (prefix, connection, origin) =
+            (format!("cordon:{installation}:"), ArcSwapOption::empty(), Mutex::default());
+        let redis = Redis(Arc::new(Inner { client, prefix, connection, origin }));
+        match redis.check().await {
+            Err(fault @ (RedisFault::NewerVersion | RedisFault::Evicts(_))) => Err(fault),
+            _ => Ok(redis),
+        }
+    }
+
+    /// As of the last command or check. It costs no round trip.
+    pub fn is_reachable(&self) -> bool {
+        self.0.connection.load().is_some()
+    }
+
+    pub(crate) fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.0.prefix)
+    }
+
+    pub(crate) async fn query<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, RedisFault> {
+        let current = self.0.connection.load_full().ok_or(RedisFault::Away)?;
+        let mut connection = MultiplexedConnection::clone(&current);
+        let answer = patiently(command.query_async(&mut connection)).await;
+        answer.inspect_err(|fault| self.give_up(current, fault))
+    }
+
+    pub(crate) async fn run<T: FromRedisValue>(&self, script: &ScriptInvocation<'_>) -> Result<T, RedisFault> {
+        let current = self.0.connection.load_full().ok_or(RedisFault::Away)?;
+        let mut connection = MultiplexedConnection::clone(&current);
+        let answer = patiently(script.invoke_async(&mut connection)).await;
+        answer.inspect_err(|fault| self.give_up(current, fault))
+    }
+
+    /// An error that Redis itself sent leaves the connection good. A newer connection is left alone.
+    fn give_up(&self, used: Arc<MultiplexedConnection>, fault: &RedisFault) {
+        if !matches!(fault, RedisFault::Failed(error) if error.code().is_some()) {
+            self.0.connection.compare_and_swap(&Some(used), None);
+        }
+    }
+
+    pub(crate) async fn keep_connected(&self) {
+        let mut outage = Outage::of("using Redis");
+        loop {
+            let attempt = self.check().await;
+            outage.note(&attempt);
+            sleep(if attempt.is_ok() { CHECK_INTERVAL } else { RETRY_PAUSE }).await;
+        }
+    }
+
+    /// Connects if need be. Calls get the connection only while the server behind it passes inspection.
+    async fn check(&self) -> Result<(), RedisFault> {
+        if let Some(current) = self.0.connection.load_full() {
+            let inspected = self.inspect(&mut MultiplexedConnection::clone(&current)).await;
+            return inspected.map(drop).inspect_err(|_| self.0.connection.store(None));
+        }
+        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+        let mut connection = patiently(self.0.client.get_multiplexed_async_connection_with_config(&config)).await?;
+        if self.inspect(&mut connection).await?.get::<u8>("aof_enabled") != Some(1) {
+            tracing::warn!("Redis runs without `appendonly yes`, so its restart can lose budgets and vaults");
+        }
+        self.0.connection.store(Some(Arc::new(connection)));
+        Ok(())
+    }
+
+    /// It writes, so a Redis that is full or has become a replica does not pass.
+    async fn inspect(&self, connection: &mut MultiplexedConnection) -> Result<InfoDict, RedisFault> {
+        let (format, origin, mut asks) = (self.key("format"), self.key("origin"), redis::pipe());
+        asks.cmd("SETNX").arg(&format).arg(FORMAT_VERSION).ignore();
+        asks.cmd("SETNX").arg(&origin).arg(Id::generate().to_string()).ignore();
+        asks.cmd("GET").arg(&format).cmd("GET").arg(&origin).cmd("INFO");
+        let (format, origin, info): (u32, String, InfoDict) = patiently(asks.query_async(connection)).await?;
+        if format > FORMAT_VERSION {
+            return Err(RedisFault::NewerVersion);
+        }
+        let has_cap = info.get::<u64>("maxmemory") != Some(0);
+        if let Some(policy) = info.get::<String>("maxmemory_policy").filter(|it| has_cap && it != "noeviction") {
+            return Err(RedisFault::Evicts(policy));
+        }
+        if self.0.origin.lock().replace(origin.clone()).is_some_and(|known| known != origin) {
+            tracing::error!(
+                "Redis has lost its data: vaults and held replies are gone, and budgets may count too little"
+            );
+        }
+        Ok(info)
+    }
+}
+
+async fn patiently<T>(answer: impl Future<Output = RedisResult<T>>) -> Result<T, RedisFault> {
+    timeout(PATIENCE, answer).await.map_err(|_| RedisFault::Silent)?.map_err(RedisFault::Failed)
+}

@@ -1,0 +1,138 @@
+//! The store in a file of the gateway's own.
+
+use std::path::Path;
+use std::time::Duration;
+
+use cordon_protocol::crypto::Sealed;
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
+
+use super::{StoreError, Stored};
+use crate::link::Outage;
+
+const FORMAT_VERSION: i64 = 1;
+/// Ends by setting [`FORMAT_VERSION`].
+const SCHEMA: &str = "
+    CREATE TABLE IF NOT EXISTS entries (
+        key TEXT PRIMARY KEY, version INTEGER NOT NULL, expires_at INTEGER NOT NULL, value BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX IF NOT EXISTS entries_by_expiry ON entries (expires_at);
+    PRAGMA user_version = 1";
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct SqliteStore(SqlitePool);
+
+impl SqliteStore {
+    pub async fn open(path: &Path) -> Result<SqliteStore, StoreError> {
+        let failed = |cause| StoreError::Open { path: path.to_owned(), cause };
+        let options = SqliteConnectOptions::new()
+            .filename(path)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Normal)
+            .pragma("secure_delete", "on");
+        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
+        let pool = pool.connect_with(options).await.map_err(failed)?;
+        let version: i64 = sqlx::query_scalar("PRAGMA user_version").fetch_one(&pool).await.map_err(failed)?;
+        if version > FORMAT_VERSION {
+            return Err(StoreError::NewerVersion(path.to_owned()));
+        }
+        sqlx::raw_sql(SCHEMA).execute(&pool).await.map_err(failed)?;
+        Ok(SqliteStore(pool))
+    }
+
+    pub async fn get(&self, key: &str) -> Result<Option<Stored>, StoreError> {
+        let pool = &self.0;
+        let query = sqlx::query_as("SELECT value, version FROM entries WHERE key = $1 AND expires_at > $2");
+        let row = query.bind(key).bind(now()).fetch_optional(pool).await?;
+        Ok(row.map(|(value, version)| Stored { value: Sealed(value), version }))
+    }
+
+    pub async fn put(
+        &self,
+        key: &str,
+        value: &Sealed,
+        expected: Option<u64>,
+        ttl: Duration,
+    ) -> Result<bool, StoreError> {
+        let pool = &self.0;
+        let query = match expected {
+            None => sqlx::query(
+                "INSERT INTO entries (key, value, expires_at, version) VALUES ($1, $2, $3, random() & 0xffffffffffff)
+                 ON CONFLICT (key) DO UPDATE SET value = $2, expires_at = $3, version = excluded.version
+                 WHERE expires_at <= $4",
+            ),
+            Some(_) => sqlx::query(
+                "UPDATE entries SET value = $2, expires_at = max(expires_at, $3), version = version + 1
+                 WHERE key = $1 AND expires_at > $4 AND version = $5",
+            ),
+        };
+        let query = query.bind(key).bind(&value.0).bind(after(ttl)).bind(now()).bind(expected.map(u64::cast_signed));
+        Ok(query.execute(pool).await?.rows_affected() == 1)
+    }
+
+    pub async fn set_all(&self, batch: &[(String, Sealed)], ttl: Duration) -> Result<(), StoreError> {
+        let pool = &self.0;
+        let mut query = sqlx::QueryBuilder::<sqlx::Sqlite>::new(
+            "INSERT OR REPLACE INTO entries (key, value, expires_at, version) ",
+        );
+        query.push_values(batch, |mut row, (key, value)| {
+            row.push_bind(key).push_bind(&value.0).push_bind(after(ttl)).push("random() & 0xffffffffffff");
+        });
+        query.build().execute(pool).await?;
+        Ok(())
+    }
+
+    pub async fn touch(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
+        let pool = &self.0;
+        let query =
+            sqlx::query("UPDATE entries SET expires_at = max(expires_at, $2) WHERE key = $1 AND expires_at > $3");
+        query.bind(key).bind(after(ttl)).bind(now()).execute(pool).await?;
+        Ok(())
+    }
+
+    pub async fn shorten(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
+        let pool = &self.0;
+        let query = sqlx::query("UPDATE entries SET expires_at = min(expires_at, $2) WHERE key = $1");
+        query.bind(key).bind(after(ttl)).execute(pool).await?;
+        Ok(())
+    }
+
+    pub async fn keys(&self, folder: &str) -> Result<Vec<String>, StoreError> {
+        let pool = &self.0;
+        // `0` is the character after `/`.
+        let query = sqlx::query_scalar("SELECT key FROM entries WHERE key > $1 || '/' AND key < $1 || '0'");
+        Ok(query.bind(folder).fetch_all(pool).await?)
+    }
+
+    pub async fn purge(&self) -> Result<(), StoreError> {
+        let pool = &self.0;
+        self.sweep().await?;
+        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(pool).await?;
+        Ok(())
+    }
+
+    pub(crate) async fn keep_swept(&self) {
+        let mut outage = Outage::of("removing expired vaults and replies");
+        loop {
+            outage.note(&self.sweep().await);
+            tokio::time::sleep(SWEEP_INTERVAL).await;
+        }
+    }
+
+    /// Works in small steps, so that calls get the connection in between.
+    async fn sweep(&self) -> Result<(), StoreError> {
+        let pool = &self.0;
+        let step = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires_at <= $1 LIMIT 200)";
+        while sqlx::query(step).bind(now()).execute(pool).await?.rows_affected() > 0 {}
+        Ok(())
+    }
+}
+
+fn now() -> i64 {
+    cordon_protocol::now().as_millisecond()
+}
+
+fn after(ttl: Duration) -> i64 {
+    now().saturating_add(ttl.as_millis().try_into().unwrap_or(i64::MAX))
+}
