@@ -8,6 +8,7 @@ mod master_key;
 mod planes;
 mod process;
 mod secrets;
+mod spans;
 mod tls;
 
 use std::process::ExitCode;

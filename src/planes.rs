@@ -166,11 +166,16 @@ impl GatewayOptions {
 /// On `stop` the listener ends first, so that the spool's last shipment holds the last calls.
 pub async fn run_gateway(gateway: &Gateway, front: Listener, patience: Patience, stop: CancellationToken) {
     let quiet = CancellationToken::new();
+    let stopped = stop.clone().cancelled_owned();
+    let draining = async {
+        stopped.await;
+        gateway.mark_draining();
+    };
     let serve = async {
         front.serve(gateway.router(), stop, patience).await;
         quiet.cancel();
     };
-    tokio::join!(serve, gateway.run(quiet.clone()));
+    tokio::join!(draining, serve, gateway.run(quiet.clone()));
 }
 
 fn server(url: &str, default_port: u16) -> Option<Url> {

@@ -32,6 +32,15 @@ pub struct ProcessOptions {
     /// How much Cordon logs to standard error: error, warn, info or debug
     #[arg(long, env = "CORDON_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
+    /// How log lines are written
+    #[arg(long, env = "CORDON_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 impl ProcessOptions {
@@ -41,7 +50,11 @@ impl ProcessOptions {
         let filter = EnvFilter::new(format!("{},cordon={}", self.log_level.min(tracing::Level::WARN), self.log_level));
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
         // The report of a failed log line would panic when standard error lies on a full disk.
-        logs.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
+        let logs = logs.log_internal_errors(false);
+        match self.log_format {
+            LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).init(),
+            LogFormat::Json => logs.json().flatten_event(true).init(),
+        }
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }

@@ -9,6 +9,7 @@ pub mod service;
 mod access;
 mod error;
 mod http;
+mod monitoring;
 mod name;
 mod page;
 mod period;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use cordon_approvals::Approvals;
 use cordon_approvals::webhooks::Webhooks;
 use cordon_egress::Egress;
-use cordon_migrations::{Db, query};
+use cordon_migrations::Db;
 use cordon_oidc::Verifier;
 use cordon_protocol::crypto::Key;
 use cordon_protocol::failed_auth::{Limiter, Surface};
@@ -33,6 +34,7 @@ use url::Url;
 
 pub use access::{Access, Caller, Operator, Permission, Role, to};
 pub use error::{Error, OpenError, Result};
+use monitoring::Monitor;
 pub use name::{Name, Slug};
 pub use page::{Page, Paging};
 use service::evidence::Turns;
@@ -69,6 +71,7 @@ pub struct Shared {
     /// Wakes the held bundle polls.
     changes: watch::Sender<()>,
     followers: Followers,
+    monitor: Monitor,
     export_turns: Turns,
     backtest_turns: Turns,
     failed_auths: parking_lot::Mutex<Limiter>,
@@ -102,6 +105,7 @@ impl ControlPlane {
             changes: watch::Sender::new(()),
             failed_auths: Limiter::new(Surface::Api).into(),
             followers: Followers::default(),
+            monitor: Monitor::default(),
             export_turns: Turns::default(),
             retention_changed: Notify::new(),
             backtest_turns: Turns::default(),
@@ -123,7 +127,7 @@ impl ControlPlane {
         Ok(token)
     }
 
-    /// `/api/v1`, `/link/v1`, `/healthz` and `/readyz`.
+    /// `/api/v1`, `/link/v1`, `/healthz`, `/readyz` and `/metrics`.
     pub fn router(&self) -> axum::Router {
         http::router(self.clone())
     }
@@ -131,6 +135,7 @@ impl ControlPlane {
     /// Does the background work until `stop`, which also ends the long polls.
     pub async fn run(&self, stop: CancellationToken) {
         tokio::join!(
+            self.monitor.watch_for(stop.clone()),
             self.summarise_failed_auths(stop.clone()),
             stop.run_until_cancelled(self.keep_logs_signed()),
             self.keep_retention(stop.clone()),
@@ -139,9 +144,5 @@ impl ControlPlane {
             self.approvals.run(stop.clone())
         );
         self.stopping.cancel();
-    }
-
-    async fn is_ready(&self) -> bool {
-        !self.stopping.is_cancelled() && query!("SELECT id FROM installation").execute(&self.db).await.is_ok()
     }
 }

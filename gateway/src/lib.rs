@@ -17,6 +17,7 @@ mod limits;
 mod lookout;
 mod mcp;
 mod model;
+mod monitoring;
 mod recording;
 mod respond;
 mod routes;
@@ -26,6 +27,7 @@ mod vaults;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use cordon_egress::Egress;
@@ -45,6 +47,7 @@ use crate::limits::Counters;
 use crate::link::{Link, LinkError};
 use crate::lookout::Lookout;
 pub use crate::model::Timeouts;
+pub use crate::monitoring::spans::enable_spans;
 use crate::redis_link::{Redis, RedisFault};
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
@@ -94,6 +97,7 @@ pub(crate) struct Shared {
     pub timeouts: Timeouts,
     pub capacity: Capacity,
     pub lookout: Lookout,
+    pub draining: AtomicBool,
     pub vault_locks: VaultLocks,
     pub links: chains::Links,
     pub tool_sessions: mcp::Sessions,
@@ -135,6 +139,7 @@ impl Gateway {
             tool_sessions: mcp::Sessions::default(),
             cancellations: mcp::Cancellations::default(),
             lookout: Lookout::default(),
+            draining: AtomicBool::new(false),
             verifier: Verifier::new(config.egress.clone()),
             timeouts: config.timeouts,
             capacity: Capacity::new(config.capacity),
@@ -173,9 +178,9 @@ impl Gateway {
         spool.drain(link).await;
     }
 
-    /// `None` without Redis. It costs no round trip.
-    pub fn is_redis_reachable(&self) -> Option<bool> {
-        self.shared.redis.as_ref().map(Redis::is_reachable)
+    /// From now on `/readyz` asks for no more calls.
+    pub fn mark_draining(&self) {
+        self.shared.draining.store(true, Ordering::Relaxed);
     }
 
     /// Returns once the first bundle is in force.

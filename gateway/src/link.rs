@@ -1,6 +1,6 @@
 //! The gateway's end of the link to the control plane.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use cordon_egress::EgressError;
@@ -10,6 +10,7 @@ use cordon_protocol::crypto::{CryptoError, Key};
 use cordon_protocol::link::{self, GatewayToken, LONG_POLL};
 use cordon_protocol::spool::Position;
 use http::StatusCode;
+use parking_lot::Mutex;
 use reqwest::{Certificate, Client, RequestBuilder, Response};
 use tokio::sync::Semaphore;
 use url::Url;
@@ -46,6 +47,15 @@ pub struct Link {
     token: GatewayToken,
     /// A burst of held calls takes turns, and does not open a connection for each.
     raising: Semaphore,
+    contact: Mutex<Contact>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Contact {
+    /// The last request got an answer, and not a server error.
+    pub is_up: bool,
+    /// The last such answer, or else the start.
+    pub at: Instant,
 }
 
 impl Link {
@@ -61,7 +71,8 @@ impl Link {
             client = client.tls_certs_only(authorities);
         }
         let base = control_url.as_str().trim_end_matches('/').to_owned();
-        Ok(Link { client: client.build()?, base, bearer: token.bearer(), raising: Semaphore::new(MAX_RAISES), token })
+        let (raising, contact) = (Semaphore::new(MAX_RAISES), Mutex::new(Contact { is_up: false, at: Instant::now() }));
+        Ok(Link { client: client.build()?, base, bearer: token.bearer(), raising, contact, token })
     }
 
     /// Seals the gateway's copy of its bundle, which is therefore useless without the token.
@@ -71,7 +82,7 @@ impl Link {
 
     /// Waits for a change and verifies it. `None` means that a long poll passed without one.
     pub async fn bundle(&self, request: &BundleRequest) -> Result<Option<Bundle>, LinkError> {
-        let response = send(self.post(link::BUNDLE).json(request)).await?;
+        let response = self.send(self.post(link::BUNDLE).json(request)).await?;
         if response.status() == StatusCode::NO_CONTENT {
             return Ok(None);
         }
@@ -80,7 +91,7 @@ impl Link {
 
     /// Returns once the frames are stored.
     pub async fn ship(&self, position: &Position, frames: Bytes) -> Result<(), LinkError> {
-        match send(self.post(link::EVENTS).query(position).body(frames)).await?.status() {
+        match self.send(self.post(link::EVENTS).query(position).body(frames)).await?.status() {
             StatusCode::NO_CONTENT => Ok(()),
             // Something else, such as a proxy's page, is no receipt: the records must stay.
             other => Err(LinkError::Status(other)),
@@ -89,7 +100,7 @@ impl Link {
 
     pub async fn raise(&self, request: &ApprovalRequest) -> Result<Ticket, LinkError> {
         let _turn = self.raising.acquire().await;
-        match send(self.post(link::RAISE_APPROVAL).json(request)).await {
+        match self.send(self.post(link::RAISE_APPROVAL).json(request)).await {
             Err(LinkError::Status(StatusCode::TOO_MANY_REQUESTS)) => Err(LinkError::TooManyApprovals),
             answer => Ok(answer?.json().await?),
         }
@@ -97,24 +108,35 @@ impl Link {
 
     /// The control plane answers within [`LONG_POLL`], so a longer hold asks again.
     pub async fn wait(&self, wait: &Wait) -> Result<Decided, LinkError> {
-        Ok(send(self.post(link::AWAIT_APPROVAL).json(wait)).await?.json().await?)
+        Ok(self.send(self.post(link::AWAIT_APPROVAL).json(wait)).await?.json().await?)
     }
 
     pub async fn spend(&self, spend: &Spend) -> Result<Spent, LinkError> {
-        Ok(send(self.post(link::SPEND_APPROVALS).json(spend)).await?.json().await?)
+        Ok(self.send(self.post(link::SPEND_APPROVALS).json(spend)).await?.json().await?)
+    }
+
+    pub(crate) fn contact(&self) -> Contact {
+        *self.contact.lock()
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, LinkError> {
+        let response = request.send().await;
+        match &response {
+            Ok(answer) if !answer.status().is_server_error() => {
+                *self.contact.lock() = Contact { is_up: true, at: Instant::now() };
+            }
+            _ => self.contact.lock().is_up = false,
+        }
+        let response = response?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            StatusCode::UNAUTHORIZED => Err(LinkError::Unauthorized),
+            status => Err(LinkError::Status(status)),
+        }
     }
 
     fn post(&self, path: &str) -> RequestBuilder {
         self.client.post(format!("{}{path}", self.base)).bearer_auth(&self.bearer)
-    }
-}
-
-async fn send(request: RequestBuilder) -> Result<Response, LinkError> {
-    let response = request.send().await?;
-    match response.status() {
-        status if status.is_success() => Ok(response),
-        StatusCode::UNAUTHORIZED => Err(LinkError::Unauthorized),
-        status => Err(LinkError::Status(status)),
     }
 }
 

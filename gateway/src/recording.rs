@@ -13,6 +13,8 @@ use http::request::Parts;
 
 use crate::directory::Agent;
 use crate::limits::{Meter, Progress};
+use crate::monitoring::metrics::METRICS;
+use crate::monitoring::spans::PendingSpan;
 use crate::spool::{Spool, SpoolError};
 
 pub(crate) struct Recording {
@@ -23,6 +25,8 @@ pub(crate) struct Recording {
     pub outcome: Outcome,
     /// Settled when the record closes.
     pub meter: Option<Box<Meter>>,
+    pub span: Option<Box<PendingSpan>>,
+    error: Option<Code>,
     is_open: bool,
 }
 
@@ -40,7 +44,9 @@ impl Recording {
         let (rules, findings, injections) = Default::default();
         let result = CallResult { aborted: true, ..CallResult::default() };
         let outcome = Outcome { id: trace.id, decision: Decision::Allowed, rules, findings, injections, result };
-        Recording { spool: spool.clone(), started: Instant::now(), trace, outcome, meter: None, is_open: false }
+        let (spool, span) = (spool.clone(), PendingSpan::begin(&request.headers));
+        METRICS.began();
+        Recording { spool, started: Instant::now(), trace, outcome, meter: None, span, error: None, is_open: false }
     }
 
     pub fn id(&self) -> Id {
@@ -51,6 +57,7 @@ impl Recording {
     pub fn open(&mut self) -> Result<(), Refusal> {
         self.spool.append(&Record::Opened(&*self.trace))?;
         self.is_open = true;
+        METRICS.found(&self.trace.findings);
         // A stream can stay open for long, and these are on disk now.
         (self.trace.excerpt, self.trace.findings, self.trace.declared_tools) = Default::default();
         Ok(())
@@ -74,13 +81,22 @@ impl Recording {
     pub fn refused(&mut self, refusal: &Refusal) {
         self.outcome.decision = self.outcome.decision.max(refusal.code.decision());
         self.outcome.result.error = Some(refusal.code.name().into());
+        self.error = Some(refusal.code);
         self.answered(refusal.code.status());
     }
 }
 
 impl Drop for Recording {
     fn drop(&mut self) {
-        self.outcome.result.latency_ms = self.started.elapsed().as_micros() as f64 / 1000.0;
+        let took = self.started.elapsed();
+        self.outcome.result.latency_ms = took.as_micros() as f64 / 1000.0;
+        METRICS.ended(&self.trace, &self.outcome, took);
+        if let Some(code) = self.error {
+            METRICS.failed(code);
+        }
+        if let Some(span) = &self.span {
+            span.end(&self.trace, &self.outcome, took);
+        }
         if self.is_open {
             let origin = Some(Origin::take_from(&mut self.trace));
             let Some(meter) = self.meter.take() else {

@@ -15,6 +15,8 @@ use http::request::Parts;
 use http::{Method, StatusCode};
 
 use crate::directory::Agent;
+use crate::monitoring::health;
+use crate::monitoring::metrics::{self, METRICS};
 use crate::{Shared, body, catalog, mcp, model, respond};
 
 /// Stands for the model in a path.
@@ -84,8 +86,14 @@ impl Route {
     }
 }
 
+/// What a trace's `format` can be. A name can come more than once.
+pub(crate) fn format_names() -> impl Iterator<Item = &'static str> {
+    ROUTES.iter().map(|route| route.format.name()).chain(["mcp", "models"])
+}
+
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
-    let health = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(readiness));
+    let health = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(health::serve));
+    let health = health.route("/metrics", get(metrics::serve));
     let governed = ROUTES.iter().filter(|route| !route.path.contains(MODEL)).fold(health, |router, route| {
         router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
     });
@@ -110,16 +118,6 @@ async fn other_route(State(shared): State<Arc<Shared>>, request: Request) -> Res
             response
         }
         _ => unknown_route(&shared, request).await,
-    }
-}
-
-async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
-    if !shared.directory.is_ready() {
-        (StatusCode::SERVICE_UNAVAILABLE, "no policy from the control plane yet, or the gateway's token is revoked\n")
-    } else if !shared.spool.is_accepting() {
-        (StatusCode::SERVICE_UNAVAILABLE, "the spool is full or cannot be written\n")
-    } else {
-        (StatusCode::OK, "ok\n")
     }
 }
 
@@ -152,6 +150,7 @@ async fn unknown_route(shared: &Shared, request: Request) -> Response {
 /// Clients can send several of these headers, with a leftover vendor key in one.
 pub(crate) async fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc<Agent>, Refusal> {
     if !shared.directory.is_ready() {
+        METRICS.failed(Code::Unavailable);
         return Err(Code::Unavailable.because("The gateway has no policy from its control plane."));
     }
     if let Some(agent) = credentials(request).find_map(|key| shared.directory.authenticate(key)) {
@@ -167,6 +166,7 @@ pub(crate) async fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc
         }
     }
     shared.failed_auths.note(request, credentials(request));
+    METRICS.failed(Code::Unauthorized);
     Err(Code::Unauthorized.because(help))
 }
 

@@ -21,6 +21,9 @@ macro_rules! codes {
         pub enum Code { $($code,)+ }
 
         impl Code {
+            /// In the order of the enum.
+            pub const ALL: &[Code] = &[$(Code::$code,)+];
+
             pub fn name(self) -> &'static str {
                 match self { $(Code::$code => $name,)+ }
             }

@@ -79,6 +79,12 @@ impl Recorder {
         self.tail.watch(self.index.search(Scope::new(tenant, query.filter, query.from, query.to), window).await)
     }
 
+    /// Tries a search that matches nothing.
+    pub async fn index_answers(&self) -> bool {
+        let scope = Scope { tenant: 0, filter: Filter::All(Vec::new()), times: 0..1 };
+        self.index.search(scope, Window { after: None, limit: 1, oldest_first: false }).await.is_ok()
+    }
+
     pub(crate) async fn stored_at(&self, tenant: i64, places: &[u64]) -> Result<Vec<StoredEntry>, RecorderError> {
         let select = query!("SELECT * FROM log WHERE tenant_id = $1 AND seq IN (...)", tenant).among(places);
         Ok(select.fetch_all(&self.db).await?)

@@ -63,6 +63,12 @@ impl Recorder {
         Ok(size.saturating_sub(next_seq(&self.tail.standing.borrow().progress, tenant.id())))
     }
 
+    /// As [`unindexed`](Self::unindexed), for all tenants together.
+    pub async fn index_lag(&self) -> Result<u64, RecorderError> {
+        let progress = self.tail.standing.borrow().progress.clone();
+        Ok(self.lagging(&progress).await?.iter().map(|&(tenant, size)| size - next_seq(&progress, tenant)).sum())
+    }
+
     async fn size_to_index(&self, tenant: &Tenant) -> Result<u64, RecorderError> {
         let head = query!("SELECT size FROM log_heads WHERE tenant_id = $1", tenant);
         Ok(head.fetch_optional::<(u64,)>(&self.db).await?.map_or(0, |(size,)| size))

@@ -8,6 +8,7 @@ use url::{Host, Url};
 
 use crate::planes::{GatewayOptions, http_url, run_gateway};
 use crate::process::{ProcessOptions, announce};
+use crate::spans::SpanOptions;
 use crate::{secrets, tls};
 
 #[derive(clap::Args)]
@@ -26,6 +27,8 @@ pub struct Gateway {
     #[command(flatten)]
     gateway: GatewayOptions,
     #[command(flatten)]
+    spans: SpanOptions,
+    #[command(flatten)]
     process: ProcessOptions,
 }
 
@@ -34,6 +37,7 @@ impl Gateway {
         let control_ca = self.trust()?;
         let token = secrets::parsed("CORDON_GATEWAY_TOKEN")?
             .context("CORDON_GATEWAY_TOKEN is not set: make a token with POST /api/v1/gateways")?;
+        let _export = self.spans.export()?;
         self.process.run(async |stop| {
             let (front, patience) = (self.gateway.bind()?, self.gateway.patience());
             let egress = self.process.egress(&[&front], &[Some(self.control_url.clone()), self.gateway.redis()]);

@@ -16,6 +16,7 @@ use crate::listener::Listener;
 use crate::planes::{CONTROL_PATIENCE, ControlOptions, GatewayOptions, run_control, run_gateway};
 use crate::process::{ProcessOptions, announce};
 use crate::secrets;
+use crate::spans::SpanOptions;
 
 #[derive(clap::Args)]
 #[command(after_help = "Secrets, each from the variable or from the file that NAME_FILE names:
@@ -26,6 +27,8 @@ use crate::secrets;
 pub struct Serve {
     #[command(flatten)]
     gateway: GatewayOptions,
+    #[command(flatten)]
+    spans: SpanOptions,
     #[command(flatten)]
     control: ControlOptions,
     #[command(flatten)]
@@ -58,6 +61,7 @@ impl Serve {
         self,
         prepare: impl AsyncFnOnce(&ControlPlane, &str, &str) -> Result<F>,
     ) -> Result<()> {
+        let _export = self.spans.export()?;
         self.process.run(async |stop| {
             // Ports first: a start that fails on them must not use up what is shown only once.
             let (front, patience) = (self.gateway.bind()?, self.gateway.patience());

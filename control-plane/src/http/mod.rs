@@ -88,6 +88,7 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
         .merge(events::routes())
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(ready))
+        .route("/metrics", get(metrics))
         .fallback(Problem::new(StatusCode::NOT_FOUND, "no such path; /api/v1/openapi.json lists them"))
         .method_not_allowed_fallback(wrong_method)
         .layer(axum::middleware::from_fn_with_state(plane.clone(), failed_auth::record))
@@ -99,8 +100,12 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
 }
 
 async fn ready(State(plane): Plane) -> Result<&'static str, Problem> {
-    let unready = || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "stopping, or the database does not answer");
-    plane.is_ready().await.then_some("ready\n").ok_or_else(unready)
+    plane.readiness().await.map_err(|cause| Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause))
+}
+
+async fn metrics(State(plane): Plane) -> Result<impl IntoResponse, Error> {
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    Ok(([(header::CONTENT_TYPE, format)], plane.metrics().await?))
 }
 
 async fn wrong_method(method: Method) -> Problem {

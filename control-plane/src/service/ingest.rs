@@ -1,9 +1,10 @@
 //! Taking in a gateway's spool.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::atomic::Ordering;
 
 use cordon_migrations::Tenant;
-use cordon_protocol::spool::Position;
+use cordon_protocol::spool::{Frames, Position};
 use cordon_recorder::CaughtCredential;
 
 use super::exemptions::exempt_fingerprints;
@@ -12,6 +13,7 @@ use crate::{ControlPlane, Result};
 impl ControlPlane {
     /// The records, and the webhooks about their credentials and budgets, commit together.
     pub(crate) async fn ingest(&self, position: Position, frames: impl AsRef<[u8]> + Send + 'static) -> Result<()> {
+        let records = Frames::new(frames.as_ref()).count() as u64;
         let (mut tx, credentials, budgets) = self.recorder.begin_ingest(position, frames).await?;
         // In the order of their slugs, so that two shipments cannot deadlock.
         let mut by_tenant: BTreeMap<String, Vec<CaughtCredential>> = BTreeMap::new();
@@ -25,6 +27,8 @@ impl ControlPlane {
             self.approvals.webhooks().announce_credentials(&mut tx, &tenant, &caught).await?;
         }
         self.note_budgets(&mut tx, budgets).await?;
-        Ok(tx.commit().await?)
+        tx.commit().await?;
+        self.monitor.records_ingested.fetch_add(records, Ordering::Relaxed);
+        Ok(())
     }
 }

@@ -78,6 +78,7 @@ pub(crate) async fn serve(State(shared): State<Arc<Shared>>, Path(server): Path<
         }
     };
     let mut recording = record();
+    recording.span.iter_mut().for_each(|span| span.runs_tool = method == Method::CallTool);
     let conversation = match async { chains::named(&shared, &agent, conversation(&parts.headers)?).await }.await {
         Ok(conversation) => conversation,
         Err(refusal) => {

@@ -131,6 +131,10 @@ impl Spool {
         self.0.state.lock().backlog
     }
 
+    pub fn limit(&self) -> u64 {
+        self.0.limit
+    }
+
     pub fn is_accepting(&self) -> bool {
         self.0.admit(&self.0.state.lock()).is_ok()
     }

@@ -1,0 +1,71 @@
+groups:
+  - name: cordon
+    rules:
+      - alert: CordonDown
+        expr: up{job=~".*cordon.*"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus cannot scrape this Cordon process.
+      - alert: CordonGatewayNotReady
+        expr: cordon_gateway_ready == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The gateway refuses every call. Its /readyz says why.
+      - alert: CordonControlPlaneUnreachable
+        expr: cordon_gateway_control_plane_contact_age_seconds > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The gateway hears of no revocations, and approvals fail.
+      - alert: CordonSpoolFilling
+        expr: cordon_gateway_spool_backlog_bytes / cordon_gateway_spool_limit_bytes > 0.5
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The spool is over half full. When it is full, the gateway refuses calls.
+      - alert: CordonRedisDown
+        expr: cordon_gateway_redis_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The gateway cannot reach Redis, so the calls that need it fail.
+      - alert: CordonCallsFailing
+        expr: >-
+          sum without (code) (rate(cordon_gateway_errors_total{code=~"unavailable|upstream_error|upstream_timeout"}[5m]))
+          > 0.05 * sum without (format, decision) (rate(cordon_gateway_calls_total[5m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 5% of calls fail in the gateway or upstream.
+      - alert: CordonDatabaseDown
+        expr: cordon_control_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The control plane cannot reach its database.
+      - alert: CordonSearchDown
+        expr: cordon_control_search_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The search index does not answer. Calls are still recorded.
+      - alert: CordonIndexBehind
+        expr: cordon_control_index_lag_entries > 10000
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Searches miss over 10,000 log entries.
+      - alert: CordonApprovalWaiting
+        expr: max by (job) (cordon_control_oldest_pending_approval_age_seconds) > 900
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: An approval has waited for over 15 minutes.
+      - alert: CordonWebhookFailing
+        expr: max by (job) (cordon_control_failing_webhooks) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A webhook fails, so approvers may not hear of held calls.
