@@ -10,8 +10,9 @@ use std::time::Duration;
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{ConnectOptions, PgPool, Postgres, Sqlite, SqlitePool, Transaction};
+use sqlx::{ConnectOptions, Postgres, Sqlite, SqlitePool, Transaction};
 
+use crate::postgres::Connections;
 use crate::{DbError, Query, Value, schema};
 
 const SQLITE_FILE: &str = "cordon.db";
@@ -19,7 +20,7 @@ const SQLITE_READERS: u32 = 4;
 const POSTGRES_CONNECTIONS: u32 = 16;
 /// How long a write to SQLite waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// How long a call waits for a connection to PostgreSQL, and so how soon it fails while the server is away.
+/// When no call gets a connection for this long, PostgreSQL counts as away.
 const POSTGRES_PATIENCE: Duration = Duration::from_secs(2);
 /// A server that vanished without closing its connections would otherwise be waited for forever.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -43,7 +44,7 @@ pub enum Db {
         writer: SqlitePool,
         readers: SqlitePool,
     },
-    Postgres(PgPool),
+    Postgres(Connections),
 }
 
 /// Rolls back unless it is committed. On SQLite it holds the only writer: while it lives, write through it alone.
@@ -117,14 +118,14 @@ impl Db {
         let pool = pool.after_connect(|connection, _| {
             Box::pin(async move { sqlx::Executor::execute(connection, END_IDLE_TRANSACTIONS).await.map(drop) })
         });
-        Ok(Db::Postgres(pool.connect_lazy_with(options)))
+        Ok(Db::Postgres(Connections::new(pool.connect_lazy_with(options))))
     }
 
     pub fn begin(&self) -> Pending<'_, Tx> {
         in_time(async move {
             Ok(match self {
                 Db::Sqlite { writer, .. } => Tx::Sqlite(writer.begin_with("BEGIN IMMEDIATE").await?),
-                Db::Postgres(pool) => Tx::Postgres(pool.begin().await?),
+                Db::Postgres(pool) => Tx::Postgres(Transaction::begin(pool.take().await?, None).await?),
             })
         })
     }

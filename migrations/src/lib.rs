@@ -16,6 +16,7 @@ mod backup;
 mod db;
 mod error;
 mod moving;
+mod postgres;
 mod query;
 mod row;
 mod schema;

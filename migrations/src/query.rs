@@ -51,7 +51,8 @@ macro_rules! on_engine {
                 $body
             }
             Executor::Db(Db::Postgres(pool)) => {
-                let ($statement, $on, $row) = (bind::<sqlx::Postgres>(&sql, values)?, pool, Row::Postgres);
+                let mut connection = pool.take().await?;
+                let ($statement, $on, $row) = (bind::<sqlx::Postgres>(&sql, values)?, &mut *connection, Row::Postgres);
                 $body
             }
             Executor::Tx(Tx::Postgres(tx)) => {

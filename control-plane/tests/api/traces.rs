@@ -115,7 +115,8 @@ async fn a_summary_counts_by_field_and_over_time() {
     let buckets = day["histogram"]["buckets"].as_array().unwrap();
     assert_eq!((&day["histogram"]["interval_seconds"], buckets.len()), (&json!(900), 96));
     let decisions = json!({ "allowed": 0, "redacted": 1, "pending": 0, "denied": 1, "error": 0 });
-    assert_eq!(buckets[0], json!({ "start": "2026-01-31T00:00:00Z", "total": 2, "decisions": decisions }));
+    let first = json!({ "start": "2026-01-31T00:00:00Z", "total": 2, "decisions": decisions, "mean_latency_ms": null });
+    assert_eq!(buckets[0], first);
     assert_eq!((&buckets[1]["total"], &buckets[95]["total"]), (&json!(0), &json!(1)));
 
     for period in ["", "from=0001-01-01&to=9000-01-01", "to=2026-02-01", "from=2026-01-01"] {
