@@ -36,6 +36,9 @@ pub struct ControlOptions {
     /// The control plane's database [default: SQLite in the data folder]
     #[arg(long, env = "CORDON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
     database_url: Option<String>,
+    /// Keep the search index in OpenSearch: its URL, with the index as the path [default: in the data folder]
+    #[arg(long, env = "CORDON_SEARCH_URL", value_name = "URL", hide_env_values = true)]
+    search_url: Option<String>,
     /// Where people reach the console and the API, for links in webhooks [default: the listening address]
     #[arg(long, env = "CORDON_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
     public_url: Option<Url>,
@@ -52,6 +55,11 @@ impl ControlOptions {
         server(self.database_url.as_ref()?, POSTGRES_PORT)
     }
 
+    /// The search server, if there is one.
+    pub fn search(&self) -> Option<Url> {
+        self.search_url.as_ref()?.parse().ok()
+    }
+
     pub fn public_url(&self, admin: &Listener) -> Result<Url> {
         Ok(self.public_url.clone().map_or_else(|| admin.url().parse(), Ok)?)
     }
@@ -63,6 +71,7 @@ impl ControlOptions {
         let config = cordon_control_plane::Config {
             data_dir: data_dir.to_owned(),
             database_url,
+            search_url: self.search_url.map(SecretString::from),
             operator_token: secrets::read("CORDON_OPERATOR_TOKEN")?,
             master_key,
             public_url,

@@ -31,6 +31,8 @@ pub enum Error {
     TooMany(String),
     #[error("the database is unavailable; try again shortly")]
     DatabaseAway(#[source] DbError),
+    #[error("{0}")]
+    SearchAway(String),
     /// The cause is for the log alone.
     #[error("an internal error occurred")]
     Internal(#[source] Box<dyn std::error::Error + Send + Sync>),
@@ -69,6 +71,7 @@ impl From<RecorderError> for Error {
             RecorderError::Db(cause) => cause.into(),
             RecorderError::Query(fault) => Error::Query(fault),
             RecorderError::Busy => Error::TooMany(cause.to_string()),
+            RecorderError::SearchUnavailable(_) => Error::SearchAway(cause.to_string()),
             _ if cause.is_bad_input() => Error::Invalid(cause.to_string()),
             _ => Error::Internal(cause.into()),
         }

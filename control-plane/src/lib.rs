@@ -27,7 +27,7 @@ use cordon_protocol::crypto::Key;
 use cordon_protocol::failed_auth::{Limiter, Surface};
 use cordon_protocol::link::GatewayToken;
 use cordon_recorder::Recorder;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use url::Url;
@@ -47,6 +47,8 @@ pub struct Config {
     pub data_dir: PathBuf,
     /// PostgreSQL. Without it, SQLite in the data folder.
     pub database_url: Option<SecretString>,
+    /// OpenSearch. Without it the search index lies in the data folder.
+    pub search_url: Option<SecretString>,
     /// Wraps the installation's keys, and nothing else.
     pub master_key: Key,
     /// While this is set, a token that Cordon made earlier is not accepted.
@@ -92,7 +94,10 @@ impl ControlPlane {
         let mut tx = db.begin().await?;
         let installation = Installation::open(&mut tx, &config).await?;
         tx.commit().await?;
-        let recorder = Recorder::open(db.clone(), &config.data_dir).await?;
+        let recorder = match &config.search_url {
+            Some(url) => Recorder::on_opensearch(db.clone(), url.expose_secret())?,
+            None => Recorder::open(db.clone(), &config.data_dir).await?,
+        };
         let wrapping_key = installation.root_key.derive("webhooks");
         let webhooks = Webhooks::new(db.clone(), config.egress.clone(), wrapping_key, config.public_url);
         Ok(ControlPlane(Arc::new(Shared {

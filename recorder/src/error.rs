@@ -24,6 +24,10 @@ pub enum RecorderError {
     DamagedHead,
     #[error("the search index failed: {0}")]
     Index(String),
+    #[error("search is unavailable: {0}")]
+    SearchUnavailable(String),
+    #[error("--search-url: {0}")]
+    SearchUrl(&'static str),
     #[error("the recorder's work was interrupted")]
     Interrupted,
     #[error(transparent)]

@@ -50,7 +50,7 @@ pub use sought::Sought;
 pub use summary::{Bucket, FacetCount, Histogram, Summary, SummaryQuery};
 pub use usage::{DecisionCounts, UsageQuery, UsageRow};
 
-use index::{EmbeddedIndex, SearchIndex};
+use index::{EmbeddedIndex, OpenSearchIndex, SearchIndex};
 
 /// Cheap to clone.
 #[derive(Clone)]
@@ -64,6 +64,11 @@ impl Recorder {
     /// The index lives in the data folder's `index`, and is rebuilt by [`Recorder::run`] when it is missing.
     pub async fn open(db: Db, data_dir: &Path) -> Result<Recorder, RecorderError> {
         Ok(Recorder { db, tail: Arc::default(), index: Arc::new(EmbeddedIndex::open(data_dir.join("index")).await?) })
+    }
+
+    /// The index lives in OpenSearch, where replicas share it. The server need not be up yet.
+    pub fn on_opensearch(db: Db, url: &str) -> Result<Recorder, RecorderError> {
+        Ok(Recorder { db, tail: Arc::default(), index: Arc::new(OpenSearchIndex::new(url)?) })
     }
 
     /// Keeps the index up to date and logs abandoned calls, until `stop`. Run it once.

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 use crate::index::{DECISIONS, Grid, Scope, Window};
 use crate::{Field, Filter, Recorder, RecorderError};
 
-const VALUES_PER_FACET: usize = 50;
+pub(crate) const VALUES_PER_FACET: usize = 50;
 const MAX_BUCKETS: i64 = 100;
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;

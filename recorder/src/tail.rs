@@ -9,7 +9,7 @@ use cordon_migrations::{Tenant, Text, query};
 use cordon_protocol::Id;
 use tokio::sync::{Notify, watch};
 
-use crate::index::{Mark, Progress};
+use crate::index::{Mark, Progress, Standing};
 use crate::{Event, Recorder, RecorderError, StoredEntry};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -29,13 +29,6 @@ pub(crate) struct Tail {
     search_failed: AtomicBool,
 }
 
-#[derive(Clone, Default)]
-struct Standing {
-    progress: Progress,
-    /// No file of the index holds anything of a removed document.
-    purged: bool,
-}
-
 impl Tail {
     /// Has the index checked if this search failed in it.
     pub fn watch<T>(&self, searched: Result<T, RecorderError>) -> Result<T, RecorderError> {
@@ -47,20 +40,39 @@ impl Tail {
 }
 
 impl Recorder {
-    /// Returns once this replica's index holds all that the tenant's log holds now, and its files hold nothing that
-    /// the log has erased. It needs [`Recorder::run`], and during a rebuild it waits for as long as that takes.
-    pub async fn indexed(&self, tenant: &Tenant) -> Result<(), RecorderError> {
-        let size = self.size_to_index(tenant).await?;
-        let mut standing = self.tail.standing.subscribe();
-        self.tail.wake.notify_one();
-        let reached = standing.wait_for(|now| now.purged && next_seq(&now.progress, tenant.id()) >= size);
-        reached.await.map(drop).map_err(|_| RecorderError::Interrupted)
+    /// Returns once searches find all that the tenant's log holds now. It needs [`Recorder::run`], and during a rebuild
+    /// it waits for as long as that takes.
+    pub async fn searchable(&self, tenant: &Tenant) -> Result<(), RecorderError> {
+        self.reach(tenant, |_| true).await
     }
 
-    /// How many entries of the tenant's log this replica's index has yet to read.
+    /// As [`searchable`](Self::searchable), and the index's files hold nothing that the log has erased.
+    pub async fn indexed(&self, tenant: &Tenant) -> Result<(), RecorderError> {
+        self.reach(tenant, |standing| standing.purged).await
+    }
+
+    /// How many entries of the tenant's log the index has yet to read.
     pub async fn unindexed(&self, tenant: &Tenant) -> Result<u64, RecorderError> {
         let size = self.size_to_index(tenant).await?;
-        Ok(size.saturating_sub(next_seq(&self.tail.standing.borrow().progress, tenant.id())))
+        Ok(size.saturating_sub(next_seq(&self.standing().await?.progress, tenant.id())))
+    }
+
+    async fn standing(&self) -> Result<Standing, RecorderError> {
+        Ok(self.index.shared_standing().await?.unwrap_or_else(|| self.tail.standing.borrow().clone()))
+    }
+
+    async fn reach(&self, tenant: &Tenant, is_enough: fn(&Standing) -> bool) -> Result<(), RecorderError> {
+        let size = self.size_to_index(tenant).await?;
+        let mut rounds = self.tail.standing.subscribe();
+        self.tail.wake.notify_one();
+        loop {
+            let standing = self.standing().await?;
+            if is_enough(&standing) && next_seq(&standing.progress, tenant.id()) >= size {
+                return Ok(());
+            }
+            // Another replica may get there while this one's indexer is held up.
+            let _changed = tokio::time::timeout(POLL_INTERVAL, rounds.changed()).await;
+        }
     }
 
     /// As [`unindexed`](Self::unindexed), for all tenants together.
@@ -89,12 +101,7 @@ impl Recorder {
     }
 
     async fn follow_until_error(&self) -> Result<Infallible, RecorderError> {
-        let mut standing = Standing { progress: self.index.resume().await?, purged: false };
-        if !self.log_holds(&standing.progress).await? {
-            tracing::warn!("the search index was built from another log, and is being rebuilt");
-            self.index.clear().await?;
-            standing.progress.clear();
-        }
+        let mut standing = Standing { progress: self.resume(&Progress::new()).await?, purged: false };
         // A commit takes up the purging that a stop may have cut short.
         self.index.commit(standing.progress.clone()).await?;
         self.tail.standing.send_replace(standing.clone());
@@ -102,6 +109,9 @@ impl Recorder {
         loop {
             if self.tail.search_failed.swap(false, Ordering::Relaxed) {
                 return Err(RecorderError::Index("a search could not read it".into()));
+            }
+            if self.index.is_shared() {
+                standing = Standing { progress: self.resume(&standing.progress).await?, purged: false };
             }
             let remaining = self.advance(&mut standing).await?;
             standing.purged = standing.purged || self.index.purge().await?;
@@ -114,6 +124,17 @@ impl Recorder {
                 reported = Instant::now();
             }
         }
+    }
+
+    /// How far the index has come in this log. `known` needs no second check.
+    async fn resume(&self, known: &Progress) -> Result<Progress, RecorderError> {
+        let progress = self.index.resume().await?;
+        if progress == *known || self.log_holds(&progress).await? {
+            return Ok(progress);
+        }
+        tracing::warn!("the search index was built from another log, and is being rebuilt");
+        self.index.clear().await?;
+        Ok(Progress::new())
     }
 
     /// Indexes up to the next commit, and gives the number of entries that are left.
@@ -155,7 +176,9 @@ impl Recorder {
     }
 
     async fn index_batch(&self, tenant: i64, size: u64, standing: &mut Standing) -> Result<(), RecorderError> {
-        let began_at = standing.progress.get(&tenant).map_or(size, |mark| mark.began_at);
+        // In a shared index no erasure may be passed over: a slower replica may still write what it read before.
+        let beginning = if self.index.is_shared() { 0 } else { size };
+        let began_at = standing.progress.get(&tenant).map_or(beginning, |mark| mark.began_at);
         let from = next_seq(&standing.progress, tenant);
         let sql = "SELECT * FROM log WHERE tenant_id = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
         let stored: Vec<StoredEntry> = query!(sql, tenant, from, BATCH).fetch_all(&self.db).await?;
@@ -164,7 +187,7 @@ impl Recorder {
         let (Text(id),) = last.fetch_one(&self.db).await?;
 
         let read = self.read(tenant, stored).await?;
-        self.index.put(tenant, Vec::new(), read.traces).await?;
+        self.index.put(tenant, None, Vec::new(), read.traces).await?;
         for (at, event) in read.others.into_iter().filter(|(at, _)| *at >= began_at) {
             let places = match event {
                 Event::Erasure(erasure) => erasure.places,
@@ -177,21 +200,21 @@ impl Recorder {
                 for place in range.start..range.end.min(at + 1) {
                     batch.push(place);
                     if batch.len() == BATCH as usize {
-                        self.reindex(tenant, std::mem::take(&mut batch)).await?;
+                        self.reindex(tenant, at, std::mem::take(&mut batch)).await?;
                     }
                 }
             }
-            self.reindex(tenant, batch).await?;
+            self.reindex(tenant, at, batch).await?;
         }
         standing.progress.insert(tenant, Mark { seq, id, began_at });
         Ok(())
     }
 
     /// Makes the index say of these places what the log says now. A late outcome stands for the trace that it ends.
-    async fn reindex(&self, tenant: i64, mut places: Vec<u64>) -> Result<(), RecorderError> {
+    async fn reindex(&self, tenant: i64, cause: u64, mut places: Vec<u64>) -> Result<(), RecorderError> {
         while !places.is_empty() {
             let read = self.read(tenant, self.stored_at(tenant, &places).await?).await?;
-            self.index.put(tenant, places, read.traces).await?;
+            self.index.put(tenant, Some(cause), places, read.traces).await?;
             let mut ended = BTreeSet::new();
             for (_, event) in read.others {
                 if let Event::LateOutcome(outcome) = event {

@@ -70,7 +70,10 @@ impl Serve {
             let inner = admin.has_tls().then(|| Listener::bind((Ipv4Addr::LOCALHOST, 0).into(), "the inner link"));
             let inner = inner.transpose()?;
             let link = inner.as_ref().unwrap_or(&admin);
-            let egress = self.process.egress(&[&front, &admin, link], &[self.control.database(), self.gateway.redis()]);
+            let egress = self.process.egress(
+                &[&front, &admin, link],
+                &[self.control.database(), self.gateway.redis(), self.control.search()],
+            );
             let console =
                 cordon_ui::Config { public_url: self.control.public_url(&admin)?, gateway_url: Some(front.url()) };
             let control = self.control.open(&self.process.data_dir, &admin, egress.clone()).await?;

@@ -55,6 +55,7 @@ impl Error {
             Error::NotFound(_) => StatusCode::NOT_FOUND,
             Error::Conflict(_) => StatusCode::CONFLICT,
             Error::Stale(_) => StatusCode::PRECONDITION_FAILED,
+            Error::SearchAway(_) => StatusCode::SERVICE_UNAVAILABLE,
             Error::TooMany(_) => StatusCode::TOO_MANY_REQUESTS,
             Error::Internal(cause) => {
                 tracing::error!(%cause, "a control-plane call failed");

@@ -138,7 +138,7 @@ impl ControlPlane {
         in_vaults: &mut BTreeSet<Fingerprint>,
     ) -> Result<()> {
         let behind = |_| Error::Conflict("the search index is catching up, so q could miss traces; try again".into());
-        timeout(INDEX_PATIENCE, self.recorder.indexed(tenant)).await.map_err(behind)??;
+        timeout(INDEX_PATIENCE, self.recorder.searchable(tenant)).await.map_err(behind)??;
         self.each_match(tenant, filter, usize::MAX, |trace| {
             found.add(&trace);
             // Other calls leave nothing at the gateway.

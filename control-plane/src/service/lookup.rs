@@ -169,7 +169,7 @@ impl ControlPlane {
         let by_fingerprint = probe.fingerprints.iter().copied().map(Filter::fingerprint);
         let filter = Filter::Any(by_fingerprint.chain([Filter::phrase(request.value)]).collect());
 
-        let _ = tokio::time::timeout(INDEX_PATIENCE, self.recorder.indexed(tenant)).await;
+        let _ = tokio::time::timeout(INDEX_PATIENCE, self.recorder.searchable(tenant)).await;
         let unindexed = self.recorder.unindexed(tenant).await?;
         let query = TraceQuery { filter: filter.clone(), after, limit, ..TraceQuery::default() };
         let matches = self.recorder.search(tenant, query).await?;

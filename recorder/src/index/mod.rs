@@ -1,6 +1,7 @@
 //! What the recorder asks of a search engine. An index returns places in the log and counts, never content.
 
 mod embedded;
+mod opensearch;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -12,16 +13,25 @@ use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use embedded::EmbeddedIndex;
+pub(crate) use opensearch::OpenSearchIndex;
 
 use crate::{Field, Filter, Hit, RecorderError};
 
 pub(crate) type Answer<'a, T> = BoxFuture<'a, Result<T, RecorderError>>;
 
 pub(crate) trait SearchIndex: Send + Sync {
-    /// Forgets what was changed since the last commit, and says how far that commit had come.
+    /// Whether other replicas write to it too.
+    fn is_shared(&self) -> bool {
+        false
+    }
+    /// Where a shared index stands now, whoever brought it there.
+    fn shared_standing(&self) -> Answer<'_, Option<Standing>> {
+        Box::pin(async { Ok(None) })
+    }
+    /// Says how far the last commit had come. What was changed since may be forgotten.
     fn resume(&self) -> Answer<'_, Progress>;
     /// Removes the documents at the places `stale`, and then adds `traces` at their places.
-    fn put(&self, tenant: i64, stale: Vec<u64>, traces: BTreeMap<u64, Box<Trace>>) -> Answer<'_, ()>;
+    fn put(&self, tenant: i64, cause: Cause, stale: Vec<u64>, traces: BTreeMap<u64, Box<Trace>>) -> Answer<'_, ()>;
     /// Makes the changes searchable, and stores `progress` with them.
     fn commit(&self, progress: Progress) -> Answer<'_, ()>;
     /// Works on ridding the files of removed documents, without waiting. True once nothing of them is left.
@@ -34,11 +44,21 @@ pub(crate) trait SearchIndex: Send + Sync {
     fn count(&self, scope: Scope, facets: Vec<Field>, grid: Grid) -> Answer<'_, Counts>;
 }
 
+/// The place of the entry that changed these traces, or nothing when they are read for the first time.
+pub(crate) type Cause = Option<u64>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Standing {
+    pub progress: Progress,
+    /// No file of the index holds anything of a removed document.
+    pub purged: bool,
+}
+
 /// By tenant id.
 pub(crate) type Progress = BTreeMap<i64, Mark>;
 
 /// The last entry that the index has seen.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mark {
     pub seq: u64,
     pub id: Id,
@@ -79,6 +99,16 @@ pub(crate) struct Grid {
     pub start: i64,
     pub step: i64,
     pub buckets: usize,
+}
+
+fn facet_column(field: Field) -> String {
+    format!("{}_facet", field.name())
+}
+
+/// In microseconds, and 0 for a call that reached no provider.
+fn latency(trace: &Trace) -> u64 {
+    let forwarded = trace.result.as_ref().filter(|result| result.provider.is_some());
+    forwarded.map_or(0, |result| (result.latency_ms * 1000.0) as u32).into()
 }
 
 /// In the order of the enum.

@@ -5,6 +5,7 @@ use tantivy::tokenizer::{AsciiFoldingFilter, LowerCaser, TextAnalyzer, Token, To
 use super::Pattern;
 
 /// Part of the index's schema. A new name for a changed analyser makes existing indexes rebuild.
+/// On OpenSearch, the mapping's version does.
 pub(crate) const ANALYSER: &str = "words-2";
 
 pub(crate) fn analyser() -> TextAnalyzer {
@@ -17,8 +18,12 @@ pub(crate) fn words(pattern: &Pattern) -> Vec<String> {
     if pattern.prefix && pattern.text.strip_prefix('<').is_some_and(opens_placeholder) {
         return vec![pattern.text.to_ascii_lowercase()];
     }
+    split(&pattern.text)
+}
+
+pub(crate) fn split(text: &str) -> Vec<String> {
     let mut words = Vec::new();
-    analyser().token_stream(&pattern.text).process(&mut |token| words.push(token.text.clone()));
+    analyser().token_stream(text).process(&mut |token| words.push(token.text.clone()));
     words
 }
 

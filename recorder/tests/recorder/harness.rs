@@ -5,7 +5,7 @@ use cordon_migrations::{Db, Tenant};
 use cordon_protocol::spool::{self, Ending, Position, Record, SPOOL_VERSION};
 use cordon_protocol::trace::{CallResult, Decision, Outcome, Trace};
 use cordon_protocol::{Id, now};
-use cordon_recorder::{Entry, Filter, Matches, Recorder, TraceQuery};
+use cordon_recorder::{Entry, Filter, Matches, Recorder, RecorderError, TraceQuery};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,8 @@ pub struct Store {
     pub db: Db,
     pub acme: Tenant,
     pub folder: TempDir,
+    /// The URL of its index, on OpenSearch.
+    search_url: Option<String>,
 }
 
 pub fn trace(excerpt: &str) -> Box<Trace> {
@@ -53,13 +55,46 @@ pub fn words(q: &str) -> TraceQuery {
     TraceQuery { filter: Filter::parse(q).unwrap(), limit: 1000, ..TraceQuery::default() }
 }
 
+async fn open(db: &Db, folder: &Path, search_url: Option<&str>) -> Recorder {
+    match search_url {
+        Some(url) => Recorder::on_opensearch(db.clone(), url).unwrap(),
+        None => Recorder::open(db.clone(), folder).await.unwrap(),
+    }
+}
+
+/// Runs `work` beside the indexer.
+pub async fn indexing(recorder: &Recorder, work: impl Future<Output = ()>) {
+    let stop = CancellationToken::new();
+    let work = async {
+        work.await;
+        stop.cancel();
+    };
+    let both = async { tokio::join!(recorder.clone().run(stop.clone()), work) };
+    tokio::time::timeout(Duration::from_secs(180), both).await.unwrap();
+}
+
 impl Store {
     /// With the tenant `acme`.
     pub async fn new() -> Store {
+        let server = std::env::var("CORDON_TEST_OPENSEARCH").ok();
+        Store::with(server.map(|server| format!("{server}/{}", Id::generate().to_string().to_lowercase()))).await
+    }
+
+    /// For tests of Tantivy's files.
+    pub async fn on_tantivy() -> Store {
+        Store::with(None).await
+    }
+
+    async fn with(search_url: Option<String>) -> Store {
         let folder = TempDir::new().unwrap();
         let db = crate::test_database::open(folder.path()).await;
         let acme = Tenant::create(&db, "acme", b"keys").await.unwrap().unwrap();
-        Store { recorder: Recorder::open(db.clone(), folder.path()).await.unwrap(), db, acme, folder }
+        Store { recorder: open(&db, folder.path(), search_url.as_deref()).await, db, acme, folder, search_url }
+    }
+
+    /// Another recorder on this database and, on OpenSearch, on this index.
+    pub async fn replica(&self) -> Recorder {
+        open(&self.db, &self.folder.path().join(Id::generate().to_string()), self.search_url.as_deref()).await
     }
 
     pub async fn ship(&self, spool: Id, records: &[Record]) {
@@ -81,21 +116,27 @@ impl Store {
 
     /// Runs the indexer until `q` has this many matches.
     pub async fn index_until(&self, q: &str, total: u64) {
-        let stop = CancellationToken::new();
-        let found = async {
-            while self.search(words(q)).await.total != total {
+        indexing(&self.recorder, async {
+            loop {
+                match self.recorder.search(&self.acme, words(q)).await {
+                    Err(RecorderError::SearchUnavailable(_)) => {}
+                    found => {
+                        if found.unwrap().total == total {
+                            break;
+                        }
+                    }
+                }
                 tokio::time::sleep(Duration::from_millis(20)).await;
             }
-            stop.cancel();
-        };
-        let both = async { tokio::join!(self.recorder.clone().run(stop.clone()), found) };
-        tokio::time::timeout(Duration::from_secs(60), both).await.unwrap();
+            self.recorder.searchable(&self.acme).await.unwrap();
+        })
+        .await;
     }
 
     /// Closes the index, lets `meddle` at its folder, and opens it again.
     pub async fn reopen(self, meddle: impl FnOnce(&Path)) -> Store {
         drop(self.recorder);
         meddle(&self.folder.path().join("index"));
-        Store { recorder: Recorder::open(self.db.clone(), self.folder.path()).await.unwrap(), ..self }
+        Store { recorder: open(&self.db, self.folder.path(), self.search_url.as_deref()).await, ..self }
     }
 }

@@ -9,21 +9,9 @@ use cordon_protocol::spool::Record;
 use cordon_protocol::{Id, now};
 use cordon_recorder::{Erasure, ErasureReason, Event, Field, Filter, Recorder, SummaryQuery, TraceQuery};
 use serde_json::json;
-use tokio_util::sync::CancellationToken;
 
-use crate::harness::{Store, trace, words};
+use crate::harness::{Store, indexing, trace, words};
 use crate::query::record;
-
-/// Runs `work` beside the indexer.
-async fn indexing(recorder: &Recorder, work: impl Future<Output = ()>) {
-    let stop = CancellationToken::new();
-    let work = async {
-        work.await;
-        stop.cancel();
-    };
-    let both = async { tokio::join!(recorder.clone().run(stop.clone()), work) };
-    tokio::time::timeout(Duration::from_secs(60), both).await.unwrap();
-}
 
 async fn add(store: &Store, records: &[Record]) {
     store.ship(Id::generate(), records).await;
@@ -93,7 +81,7 @@ async fn pages_run_in_either_order_across_segments_whose_times_overlap() {
 
 #[tokio::test]
 async fn erased_words_leave_the_files_of_every_replica() {
-    let store = Store::new().await;
+    let store = Store::on_tantivy().await;
     let elsewhere = tempfile::tempdir().unwrap();
     let replica = Recorder::open(store.db.clone(), elsewhere.path()).await.unwrap();
     let (erased, expired) = ("erased", "expired");
@@ -138,7 +126,7 @@ async fn a_late_outcome_reaches_the_index_and_the_results() {
 
 #[tokio::test]
 async fn a_changed_byte_is_noticed_at_the_start() {
-    let store = Store::new().await;
+    let store = Store::on_tantivy().await;
     indexing(&store.recorder, add(&store, &[Record::Complete(trace("first"))])).await;
     let flip = |index: &Path| {
         let terms = files(index).find(|file| file.extension().is_some_and(|kind| kind == "term")).unwrap();
@@ -153,7 +141,7 @@ async fn a_changed_byte_is_noticed_at_the_start() {
 
 #[tokio::test]
 async fn an_index_that_is_lost_while_running_is_rebuilt() {
-    let store = Store::new().await;
+    let store = Store::on_tantivy().await;
     indexing(&store.recorder, async {
         add(&store, &[Record::Complete(trace("first"))]).await;
         fs::remove_dir_all(store.folder.path().join("index")).unwrap();

@@ -1,4 +1,5 @@
-//! The recorder on real SQLite and Tantivy. With `CORDON_TEST_POSTGRES` set to a server's URL, on PostgreSQL instead.
+//! The recorder on real SQLite and Tantivy. With `CORDON_TEST_POSTGRES` set to a server's URL, on PostgreSQL instead,
+//! and with `CORDON_TEST_OPENSEARCH`, on OpenSearch.
 
 #![cfg(test)]
 
@@ -7,6 +8,7 @@ mod index;
 mod ingest;
 mod log;
 mod query;
+mod replicas;
 mod retention;
 mod search;
 mod usage;

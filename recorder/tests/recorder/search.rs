@@ -1,14 +1,20 @@
 use std::fs;
+use std::time::Duration;
 
 use cordon_protocol::spool::Record;
 use cordon_protocol::trace::Trace;
 use cordon_protocol::{Id, now};
-use cordon_recorder::{Recorder, TraceQuery};
+use cordon_recorder::{Field, Filter, Recorder, RecorderError, SummaryQuery, TraceQuery};
+use serde_json::json;
 
 use crate::harness::{Store, trace, words};
+use crate::query::record;
 
 async fn holding(excerpts: &[&str]) -> Store {
-    let store = Store::new().await;
+    fill(Store::new().await, excerpts).await
+}
+
+async fn fill(store: Store, excerpts: &[&str]) -> Store {
     let records: Vec<_> = excerpts.iter().map(|excerpt| Record::Complete(trace(excerpt))).collect();
     store.ship(Id::generate(), &records).await;
     store.index_until("", excerpts.len() as u64).await;
@@ -54,7 +60,7 @@ async fn pages_hold_still_among_equal_times_and_new_arrivals() {
 
 #[tokio::test]
 async fn the_index_resumes_and_is_rebuilt_when_missing_or_damaged() {
-    let mut store = holding(&["first"]).await;
+    let mut store = fill(Store::on_tantivy().await, &["first"]).await;
     let accidents: [fn(&std::path::Path); 3] =
         [|_| {}, |index| fs::remove_dir_all(index).unwrap(), |index| fs::write(index.join("meta.json"), "{").unwrap()];
     for (accident, round) in accidents.into_iter().zip(1..) {
@@ -67,17 +73,56 @@ async fn the_index_resumes_and_is_rebuilt_when_missing_or_damaged() {
 
 #[tokio::test]
 async fn an_index_of_another_log_is_rebuilt() {
-    let (old, new) = (holding(&["old", "old"]).await, Store::new().await);
+    let (mut old, new) = (holding(&["old", "old"]).await, Store::new().await);
     new.ship(Id::generate(), &[Record::Complete(trace("new"))]).await;
-    let store = Store { db: new.db.clone(), ..old }.reopen(|_| {}).await;
+    old.db = new.db.clone();
+    let store = old.reopen(|_| {}).await;
     store.index_until("new", 1).await;
     assert_eq!(store.search(words("old")).await.total, 0);
 }
 
 #[tokio::test]
 async fn a_second_recorder_leaves_an_index_in_use_alone() {
-    let store = holding(&["first"]).await;
+    let store = fill(Store::on_tantivy().await, &["first"]).await;
     let refusal = Recorder::open(store.db.clone(), store.folder.path()).await.err().unwrap();
     assert!(refusal.to_string().contains("another Cordon"));
     assert_eq!(store.search(words("first")).await.total, 1);
+}
+
+#[tokio::test]
+async fn long_words_and_wide_prefixes_are_found_whole_or_refused() {
+    let long = "x".repeat(600);
+    let many = Vec::from_iter((0..5000).map(|number| format!("ab{number}"))).join(" ");
+    let store = holding(&[&format!("a {long} z"), &"y".repeat(40_000), &format!("see {many}")]).await;
+    for (q, total) in [(&format!("\"a {long} z\"")[..], 1), (&long[..255], 0), ("yy*", 1), ("ab*", 1)] {
+        assert_eq!(store.search(words(q)).await.total, total, "{q}");
+    }
+    let refusal = store.recorder.search(&store.acme, words("\"see ab\"*")).await.unwrap_err();
+    assert!(matches!(refusal, RecorderError::PrefixTooShort), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_summary_counts_values_decisions_and_latency() {
+    let (store, start) = (Store::new().await, "2026-03-01T00:00:00Z".parse::<cordon_protocol::Timestamp>().unwrap());
+    let time = |second| start + Duration::from_secs(second);
+    let call = |second, agent, decision, latency: Option<f64>| {
+        let result = json!({ "provider": latency.map(|_| "azure"), "latency_ms": latency.unwrap_or(9.0) });
+        record("call", &json!({ "time": time(second), "agent": agent, "decision": decision, "result": result }))
+    };
+    let calls = [
+        call(0, "Ops", "allowed", Some(10.0)),
+        call(0, "billing", "allowed", Some(30.0)),
+        call(0, "billing", "denied", None),
+        call(2, "billing", "error", None),
+        call(3, "late", "allowed", None),
+    ];
+    store.ship(Id::generate(), &calls).await;
+    store.index_until("", 5).await;
+    let facets = [Field::Agent, Field::Tool].into();
+    let query = SummaryQuery { filter: Filter::default(), from: None, to: Some(time(3)), facets };
+    let summary = store.recorder.summarise(&store.acme, query).await.unwrap();
+    let agents = json!([{ "value": "billing", "count": 3 }, { "value": "Ops", "count": 1 }]);
+    assert_eq!((summary.total, json!(summary.facets)), (4, json!({ "agent": agents, "tool": [] })));
+    let buckets = summary.histogram.buckets.iter().map(|it| (it.total, it.decisions["denied"], it.mean_latency_ms));
+    assert_eq!(Vec::from_iter(buckets), [(3, 1, Some(20.0)), (0, 0, None), (1, 0, None)]);
 }

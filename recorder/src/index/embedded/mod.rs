@@ -17,7 +17,7 @@ use tokio::sync::Semaphore;
 
 use self::engine::Engine;
 use self::scan::Scan;
-use super::{Answer, Counts, Grid, Progress, Scope, SearchIndex, Window};
+use super::{Answer, Cause, Counts, Grid, Progress, Scope, SearchIndex, Window};
 use crate::error::blocking;
 use crate::{Field, Hit, RecorderError};
 
@@ -118,7 +118,7 @@ impl SearchIndex for EmbeddedIndex {
         self.run(|files| files.with(Engine::resume))
     }
 
-    fn put(&self, tenant: i64, stale: Vec<u64>, traces: BTreeMap<u64, Box<Trace>>) -> Answer<'_, ()> {
+    fn put(&self, tenant: i64, _: Cause, stale: Vec<u64>, traces: BTreeMap<u64, Box<Trace>>) -> Answer<'_, ()> {
         self.run(move |files| files.with(|engine| engine.put(tenant, &stale, traces)))
     }
 

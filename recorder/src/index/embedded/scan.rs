@@ -7,9 +7,9 @@ use tantivy::columnar::Column;
 use tantivy::query::{BooleanQuery, EnableScoring, Query, Weight};
 use tantivy::{DocId, Searcher, SegmentReader, Term};
 
-use super::schema::{DECISION, Fields, LATENCY, SEQ, TENANT, TIME, facet_column};
+use super::schema::{DECISION, Fields, LATENCY, SEQ, TENANT, TIME};
 use super::translate::{Translator, exactly};
-use crate::index::{Counts, Grid, Scope, Window};
+use crate::index::{Counts, Grid, Scope, Window, facet_column};
 use crate::{Field, Hit, RecorderError};
 
 pub(super) struct Scan {

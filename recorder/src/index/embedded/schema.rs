@@ -5,13 +5,13 @@ use tantivy::TantivyDocument;
 use tantivy::schema::{self, FAST, INDEXED, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 
 use crate::Field;
+use crate::index::{facet_column, latency};
 use crate::query::words::ANALYSER;
 
 pub(super) const TENANT: &str = "tenant";
 pub(super) const SEQ: &str = "seq";
 pub(super) const TIME: &str = "time";
 pub(super) const DECISION: &str = "decision_number";
-/// In microseconds, and 0 for a call that reached no provider.
 pub(super) const LATENCY: &str = "latency";
 
 pub(super) struct Fields {
@@ -24,10 +24,6 @@ pub(super) struct Fields {
     pub names: schema::Field,
     /// For each of [`Field::ALL`]: its folded values, and for a facet its values as they are spelt.
     values: [(schema::Field, Option<schema::Field>); Field::ALL.len()],
-}
-
-pub(super) fn facet_column(field: Field) -> String {
-    format!("{}_facet", field.name())
 }
 
 fn text(analyser: &str, detail: IndexRecordOption) -> TextOptions {
@@ -64,8 +60,7 @@ impl Fields {
         document.add_u64(self.seq, seq);
         document.add_i64(self.time, trace.time.as_millisecond());
         document.add_u64(self.decision, trace.decision as u64);
-        let forwarded = trace.result.as_ref().filter(|result| result.provider.is_some());
-        document.add_u64(self.latency, forwarded.map_or(0, |result| (result.latency_ms * 1000.0) as u32).into());
+        document.add_u64(self.latency, latency(trace));
         for (field, (folded, facet)) in Field::ALL.into_iter().zip(self.values) {
             for value in field.values(trace) {
                 document.add_text(folded, field.fold(&value));

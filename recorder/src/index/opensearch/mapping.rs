@@ -1,0 +1,90 @@
+//! How a trace is laid out in OpenSearch. Text is split into words here, so both engines know the same words.
+
+use cordon_protocol::Id;
+use cordon_protocol::trace::Trace;
+use serde_json::{Value, json};
+
+use crate::Field;
+use crate::index::{facet_column, latency};
+use crate::query::words::split;
+
+/// Raise it when the mapping or the words change. An older index is rebuilt, and a newer one is left alone.
+pub(super) const VERSION: u64 = 1;
+/// In bytes. Lucene refuses a document that has a term of 32 KiB.
+const MAX_TERM: usize = 16_000;
+
+pub(super) fn term(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_TERM)]
+}
+
+pub(super) fn joined(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| term(word))).join(" ")
+}
+
+/// Searches go through it, so they never read an index of another version.
+pub(super) fn reading_alias(index: &str) -> String {
+    format!("{index}.v{VERSION}")
+}
+
+/// Writes go through it, so what was meant for a deleted index neither reaches its successor nor creates one.
+pub(super) fn writing_alias(index: &str, generation: Id) -> String {
+    format!("{index}.{generation}")
+}
+
+pub(super) fn definition(index: &str, generation: Id) -> Value {
+    let (number, column) = (json!({ "type": "long" }), json!({ "type": "long", "index": false }));
+    let text = json!({ "type": "text", "analyzer": "words", "norms": false });
+    let mut properties = json!({
+        "tenant": number, "time": number, "seq": column, "decision_number": column, "latency": column,
+        "excerpt": text, "names": text,
+    });
+    for field in Field::ALL {
+        properties[field.name()] = json!({ "type": "keyword", "doc_values": false });
+        if field.is_facet() {
+            properties[facet_column(field)] = json!({ "type": "keyword", "index": false });
+        }
+    }
+    json!({
+        "aliases": { (reading_alias(index)): {}, (writing_alias(index, generation)): {} },
+        "settings": {
+            // One shard keeps the counts of facets exact.
+            "number_of_shards": 1,
+            "auto_expand_replicas": "0-1",
+            "merge.policy.expunge_deletes_allowed": 0,
+            "analysis": {
+                "tokenizer": { "spaces": { "type": "whitespace", "max_token_length": MAX_TERM + 1 } },
+                "analyzer": { "words": { "tokenizer": "spaces" } },
+            },
+        },
+        "mappings": {
+            "_meta": { "cordon": { "version": VERSION, "generation": generation } },
+            "_source": { "enabled": false },
+            "dynamic": "strict",
+            "properties": properties,
+        },
+    })
+}
+
+pub(super) fn document(tenant: i64, seq: u64, trace: &Trace) -> Value {
+    let mut document = json!({
+        "tenant": tenant, "seq": seq, "time": trace.time.as_millisecond(), "decision_number": trace.decision as u64,
+        "latency": Some(latency(trace)).filter(|&latency| latency > 0),
+        "excerpt": trace.excerpt.as_deref().map(|excerpt| joined(&split(excerpt))),
+    });
+    let mut names = Vec::new();
+    for field in Field::ALL {
+        let values = field.values(trace);
+        if values.is_empty() {
+            continue;
+        }
+        document[field.name()] = values.iter().map(|value| term(&field.fold(value)).to_owned()).collect();
+        if field.is_facet() {
+            document[facet_column(field)] = values.iter().map(|value| term(value)).collect();
+        }
+        if field.is_name() {
+            names.extend(values.iter().map(|value| joined(&split(value))));
+        }
+    }
+    document["names"] = names.into();
+    document
+}
