@@ -57,7 +57,8 @@ def await_settling(redis):
 
 def approve(tenant):
     [approval] = eventually("the approval", lambda: tenant.approver("GET", "/approvals?status=pending")["items"])
-    tenant.approver("POST", f"/approvals/{approval['id']}/decision", {"decision": "approve"})
+    decision = {"decision": "approve", "digest": approval["digest"]}
+    tenant.approver("POST", f"/approvals/{approval['id']}/decision", decision)
 
 
 def test_a_rate_is_shared(pair, tenant):
