@@ -14,13 +14,13 @@ from installation import Api, eventually
 
 
 class Relay(BaseHTTPRequestHandler):
-    """Stands before OpenSearch, and holds documents back until `release`."""
+    """Stands before OpenSearch, and holds the word `marsh` back until `release`."""
 
     def relay(self):
         server, body = self.server, self.rfile.read(int(self.headers.get("content-length", 0)))
         server.logins.add(self.headers["authorization"])
-        is_bulk = "/_bulk" in self.path
-        if is_bulk:
+        is_held = "/_bulk" in self.path and b"marsh" in body
+        if is_held:
             server.held.set()
             server.release.wait(60)
         headers = {"content-type": self.headers.get("content-type", "application/json")}
@@ -33,7 +33,7 @@ class Relay(BaseHTTPRequestHandler):
             self.send_response(answer.status)
             self.end_headers()
             self.wfile.write(answer.read())
-        if is_bulk:
+        if is_held:
             server.delivered.set()
 
     do_GET = do_PUT = do_POST = do_DELETE = relay
@@ -83,8 +83,14 @@ def test_a_slow_replica_does_not_bring_back_what_was_erased(fleet, postgres, ope
     assert relay.delivered.wait(30)
     Api(opensearch.url, "")("POST", f"/{index}/_refresh")
     for control in (slow, quick):
-        assert [search(control, tenant, q).json["total"] for q in ("marsh", "agent:support")] == [0, 1]
+        assert [search(control, tenant, q).json["total"] for q in ("marsh", "model:gpt-test")] == [0, 1]
     erasing.join()
+
+    def purged():
+        [copy] = Api(opensearch.url, "")("GET", f"/{index}/_segments")["indices"][index]["shards"]["0"]
+        return not any(segment["deleted_docs"] for segment in copy["segments"].values())
+
+    eventually("the replaced document to leave the segments", purged, 90)
 
     assert relay.logins == {"Basic " + base64.b64encode(f"cordon:{password}@".encode()).decode()}
     assert password not in slow.log
