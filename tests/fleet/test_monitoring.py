@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -156,3 +157,11 @@ def test_a_control_plane_whose_database_hangs_still_answers(fleet, postgres):
         now = metrics(control)
         assert now["database_up"] == 0 and "pending_approvals" not in now
     readiness_becomes(control, 200, "ok")
+
+
+def test_a_control_plane_whose_search_engine_hangs_is_ready_and_says_so(fleet):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        control = fleet.control("--search-url", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        readiness_becomes(control, 200, "degraded: the search index")
+        now = metrics(control)
+        assert (now["database_up"], now["search_up"]) == (1, 0)
