@@ -87,8 +87,9 @@ def test_a_slow_replica_does_not_bring_back_what_was_erased(fleet, postgres, ope
     erasing.join()
 
     def purged():
-        [copy] = Api(opensearch.url, "")("GET", f"/{index}/_segments")["indices"][index]["shards"]["0"]
-        return not any(segment["deleted_docs"] for segment in copy["segments"].values())
+        shards = Api(opensearch.url, "")("GET", f"/{index}/_segments")["indices"][index]["shards"].values()
+        assert len(shards) > 1
+        return not any(segment["deleted_docs"] for [copy] in shards for segment in copy["segments"].values())
 
     eventually("the replaced document to leave the segments", purged, 90)
 

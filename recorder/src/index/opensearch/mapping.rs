@@ -12,6 +12,7 @@ use crate::query::words::split;
 pub(super) const VERSION: u64 = 1;
 /// In bytes. Lucene refuses a document that has a term of 32 KiB.
 const MAX_TERM: usize = 16_000;
+const SHARDS: u32 = 4;
 
 pub(super) fn term(text: &str) -> &str {
     &text[..text.floor_char_boundary(MAX_TERM)]
@@ -47,8 +48,7 @@ pub(super) fn definition(index: &str, generation: Id) -> Value {
     json!({
         "aliases": { (reading_alias(index)): {}, (writing_alias(index, generation)): {} },
         "settings": {
-            // One shard keeps the counts of facets exact.
-            "number_of_shards": 1,
+            "number_of_shards": SHARDS,
             "auto_expand_replicas": "0-1",
             "merge.policy.expunge_deletes_allowed": 0,
             "analysis": {

@@ -14,7 +14,7 @@ use crate::RecorderError;
 const MERGE_PATIENCE: Duration = Duration::from_hours(1);
 const PAUSE: Duration = Duration::from_secs(2);
 
-/// One attempt. OpenSearch keeps replaced documents until it knows that every copy of the shard has the change, which
+/// One attempt. OpenSearch keeps replaced documents until it knows that every copy of a shard has the change, which
 /// it checks twice a minute, so the first attempts leave them in place.
 pub(super) async fn attempt(server: Server, generation: Id, removals: u64) {
     if let Err(error) = expunge(&server, generation, removals).await {
@@ -39,8 +39,10 @@ async fn expunge(server: &Server, generation: Id, removals: u64) -> Result<(), R
 
 fn is_clean(index: &Value) -> Option<bool> {
     let mut is_clean = true;
-    for copy in index["shards"]["0"].as_array()? {
-        is_clean &= copy["segments"].as_object()?.values().all(|segment| segment["deleted_docs"] == 0);
+    for shard in index["shards"].as_object()?.values() {
+        for copy in shard.as_array()? {
+            is_clean &= copy["segments"].as_object()?.values().all(|segment| segment["deleted_docs"] == 0);
+        }
     }
     Some(is_clean)
 }

@@ -62,7 +62,9 @@ pub(super) async fn count(
     });
     let mut aggregations = json!({ "histogram": { "histogram": histogram, "aggs": tally } });
     for &field in &facets {
-        aggregations[field.name()] = json!({ "terms": { "field": facet_column(field), "size": VALUES_PER_FACET } });
+        // Counts are exact while no shard has more values than it is asked for.
+        let terms = json!({ "field": facet_column(field), "size": VALUES_PER_FACET, "shard_size": 2000 });
+        aggregations[field.name()] = json!({ "terms": terms });
     }
     let found = search(server, &scope, json!({ "size": 0, "aggs": aggregations })).await?;
     read_counts(&found, &facets, grid).ok_or_else(unreadable)
