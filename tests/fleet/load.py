@@ -20,7 +20,7 @@ from stand_ins import Handler, StandIn
 DOMAIN = "navy-mail.org"
 BUDGET_TOKENS = 400
 CUT_OFF = (OSError, HTTPException)
-PAUSE = 0.1
+PAUSE = 0.25
 
 
 def mark_in(text):

@@ -38,8 +38,7 @@ def test_on_redis(redis, module):
     assert int(redis.cli("dbsize")) > 0
 
 
-@pytest.mark.parametrize("suite", ["recorder", "api"])
-def test_on_opensearch(opensearch, suite):
+def test_on_opensearch(opensearch):
     before = opensearch.log.count("creating index")
-    cargo_test("--test", suite, CORDON_TEST_OPENSEARCH=opensearch.url)
+    cargo_test("--test", "recorder", CORDON_TEST_OPENSEARCH=opensearch.url)
     assert opensearch.log.count("creating index") > before

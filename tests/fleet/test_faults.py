@@ -3,13 +3,13 @@
 import json
 import re
 import signal
-import subprocess
 import urllib.request
 import zipfile
 from collections import Counter
 from contextlib import contextmanager
 
 import pytest
+from exports import verified_export
 from installation import eventually
 from load import BUDGET_TOKENS, CUT_OFF, DOMAIN, Load, Provider, mark_in, streamed_text
 from samples import CREDENTIAL, EMAIL
@@ -91,11 +91,7 @@ def fails_closed(provider, calls):
 
 def verified_events(fleet, tenant):
     """The events of an export that verifies, by kind. Each has its entry's excerpt."""
-    export, env = fleet.folder / "evidence.zip", {"CORDON_URL": fleet.controls[-1].url}
-    command = [fleet.binary, "evidence", "export", "--excerpts", "--output", export]
-    subprocess.run(command, env={**env, "CORDON_API_KEY": tenant.admin.key}, check=True)
-    key = tenant.auditor("GET", "/evidence/key")["public_key"]
-    subprocess.run([fleet.binary, "verify", export, "--key", key], check=True)
+    export = verified_export(tenant, fleet.controls[-1], excerpts=True)
     events = {}
     with zipfile.ZipFile(export) as archive:
         for record in map(json.loads, archive.read("events.jsonl").splitlines()):
