@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Gateway CPU per request, beside a plain nginx hop on the same core, and each format beside Chat Completions.
+"""What the gateway costs, beside a plain nginx hop and, if its binary is given, agentgateway.
 
 Cordon runs with authentication, the default policy, restoring, spooling and shipping all on. The load, the control
 plane and the stand-in provider share a second core. Only the ratios of one run mean anything.
@@ -7,95 +7,156 @@ plane and the stand-in provider share a second core. Only the ratios of one run 
 Needs Linux, two cores, nginx, wrk and taskset, and `cargo build --release` first.
 """
 
+import dataclasses
 import json
-import random
-import re
-import sys
+import os
+import statistics
+import time
+from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from urllib.parse import urljoin
 
-from formats import CHAT, FORMATS, Format, Turns
-from rig import Hop, Rig, call, options, running, wait_for
+import peer
+import streams
+from bodies import SERIAL, conversation, unusual
+from formats import CHAT, FORMATS
+from load import captured, check_redaction, cost, send
+from rig import Hop, Rig, call, options, running, verdict, wait_for
 
-SIZES_KB = (1, 32, 400)
-MOST_TIMES_CHAT = 1.3
-WORDS = (
-    "the customer asked about an order that shipped late and wants to know whether a refund or a replacement is "
-    "possible before Friday, since invoice 20418 lists 3 items at 49.90 each. Please check the account history."
-)
-CARDS = ("4539 1488 0343 6467", "5425 2334 3010 9903", "4916338506082832")
-DOMAIN = "@northwind-traders.com"
-# load.lua puts a new number here for each request, in every message and address, so that no cache can help.
-SERIAL = "SERIAL"
+# Half of agentgateway with two masks, in nginx hops, for a run without it.
+GOAL_IN_HOPS = {1: 2.4, 32: 5.5, 400: 6.3}
 
 
-def conversation(size: int) -> Turns:
-    """Turns of about `size` bytes. Every fourth turn has an address, and every eighth a card."""
-    rng, words = random.Random(size), WORDS.split()
-    messages: Turns = []
-    length, turn = 0, 0
-    while length < size - 350 or messages[-1]["role"] != "user":
-        text = f"Note n{SERIAL}: " + " ".join(rng.choices(words, k=min(size // 64, 120)))
-        if turn % 4 == 0:
-            text += f" Write to buyer{turn % 40}.n{SERIAL}{DOMAIN} about it."
-        if turn % 8 == 0:
-            text += f" The card is {rng.choice(CARDS)}."
-        messages.append({"role": "assistant" if turn % 2 else "user", "content": text})
-        length, turn = length + len(json.dumps(messages[-1])), turn + 1
-    return messages
+def side_by_side(rig: Rig, args: Namespace) -> dict[str, Hop]:
+    hops = {"nginx": rig.nginx_hop(), "Cordon": rig.cordon_hop()}
+    if args.agentgateway:
+        captured(rig, peer.hop(rig, args.agentgateway, rig.capturing, masks=True), CHAT, conversation(32 << 10))
+        hops["agentgateway"] = peer.hop(rig, args.agentgateway, rig.provider, masks=True)
+        hops["without masks"] = peer.hop(rig, args.agentgateway, rig.provider, masks=False)
+    return hops
 
 
-def request(hop: Hop, wire: Format, model: str, turns: Turns) -> tuple[str, str]:
-    return urljoin(hop.url, wire.path.format(model=model)), json.dumps(wire.body(model, turns))
+def row(label: str, figures: dict[str, float], remark: str) -> None:
+    print(f"{label:>20}: " + ", ".join(f"{name} {it:,.0f}" for name, it in figures.items()) + f"; {remark}", flush=True)
 
 
-def check_redaction(rig: Rig, cordon: Hop, wire: Format, turns: Turns) -> None:
-    """Sends the measured body to a provider that keeps what it gets."""
-    rig.capture.write_text("")
-    url, body = request(cordon, wire, "captured", turns)
-    reply = call("POST", url, cordon.key, json.loads(body.replace(SERIAL, "1")))
-    sent = wait_for("the captured request", rig.capture.read_text)
-    marks = ("<EMAIL_1>", "<CARD_1>") if wire.restores else ("[REDACTED:EMAIL]", "[REDACTED:CARD]")
-    if any(value in sent for value in (DOMAIN, *CARDS)) or not all(mark in sent for mark in marks):
-        sys.exit(f"{wire.name}: the request was not redacted")
-    if wire.restores and DOMAIN not in json.dumps(reply):
-        sys.exit(f"{wire.name}: the reply was not restored")
+def cpu(rig: Rig, args: Namespace) -> None:
+    """µs of CPU per request"""
+    hops = side_by_side(rig, args)
+    for kilobytes, goal in GOAL_IN_HOPS.items():
+        turns = conversation(kilobytes << 10)
+        check_redaction(rig, hops["Cordon"], CHAT, turns)
+        rounds = [{name: cost(rig, hop, turns, args.seconds) for name, hop in hops.items()} for _ in range(args.rounds)]
+        costs = {name: statistics.median(it[name] for it in rounds) for name in hops}
+        ratio = {name: costs["Cordon"] / theirs for name, theirs in costs.items()}
+        remark = verdict(ratio["nginx"], goal, " hops")
+        if args.agentgateway:
+            remark = f"{ratio['nginx']:.1f} hops, {ratio['without masks']:.2f} of the peer without masks"
+            remark += f", {verdict(ratio['agentgateway'], 0.5, ' of the peer')}"
+        row(f"{kilobytes} KB", costs, remark)
 
 
-def measure(rig: Rig, hop: Hop, wire: Format, turns: Turns, seconds: int) -> float:
-    """Microseconds of the hop's CPU per request, the shipping of its records included."""
-    script, body = Path(__file__).with_name("load.lua"), rig.folder / "body.json"
-    url, text = request(hop, wire, "measured", turns)
-    body.write_text(text)
-    load = ["wrk", "-t1", "-c16", f"-d{seconds}s", "--timeout", "30s", "-s", str(script), url]
-    cpu, recorded = hop.cpu_seconds(), rig.recorded()
-    report = rig.run_load([*load, "--", str(body), hop.key])
-    count = re.search(r"(\d+) requests in", report)
-    if not count or count[1] == "0" or "Non-2xx" in report or "Socket errors" in report:
-        sys.exit(f"requests failed:\n{report}")
-    requests = int(count[1])
-    if hop.records:
-        wait_for("every request to be recorded", lambda: rig.recorded() >= recorded + requests, pause=0.5)
-    return (hop.cpu_seconds() - cpu) * 1e6 / requests
+def latency(rig: Rig, args: Namespace) -> None:
+    """µs added to the 99th percentile, at one connection"""
+    hops, direct = side_by_side(rig, args), Hop(0, f"http://{rig.provider}")
+    # It would be on a machine of its own, and here must not hold up the load or the provider.
+    for thread in os.listdir(f"/proc/{rig.planes['control']}/task"):
+        os.sched_setscheduler(int(thread), os.SCHED_IDLE, os.sched_param(0))
+
+    def p99(hop: Hop, kilobytes: int) -> float:
+        turns, recorded = conversation(kilobytes << 10), rig.recorded()
+        runs = [send(rig, hop, CHAT, turns, args.seconds, connections=1, pause_ms=1) for _ in range(args.rounds)]
+        due = recorded + sum(run.requests for run in runs if hop.records)
+        wait_for("every request to be recorded", lambda: rig.recorded() >= due, pause=0.5)
+        return statistics.median(run.p99_microseconds for run in runs)
+
+    for kilobytes in GOAL_IN_HOPS:
+        base = p99(direct, kilobytes)
+        added = {name: p99(hop, kilobytes) - base for name, hop in hops.items()}
+        remark = verdict(added["Cordon"] / added["agentgateway"], 1, " of the peer") if args.agentgateway else "no peer"
+        row(f"{kilobytes} KB", added, remark)
+
+
+def formats(rig: Rig, args: Namespace) -> None:
+    """each format's CPU, as a ratio to Chat Completions"""
+    cordon = rig.cordon_hop()
+    for kilobytes in GOAL_IN_HOPS:
+        turns = conversation(kilobytes << 10)
+        chat = cost(rig, cordon, turns, args.seconds)
+        for wire in FORMATS[1:]:
+            check_redaction(rig, cordon, wire, turns)
+            print(
+                f"{kilobytes:>4} KB {wire.name:<20} {verdict(cost(rig, cordon, turns, args.seconds, wire) / chat, 1.3)}"
+            )
+        named = cost(rig, dataclasses.replace(cordon, conversation=f"c{kilobytes}-"), turns, args.seconds)
+        print(f"{kilobytes:>4} KB {'in a conversation':<20} {named / chat:.2f}", flush=True)
+
+
+def inputs(rig: Rig, args: Namespace) -> None:
+    """µs of CPU per KB of other texts"""
+    hops = side_by_side(rig, args)
+    hops.pop("without masks", None)
+    for name, turns in unusual().items():
+        kilobytes = len(json.dumps(turns, ensure_ascii=False).encode()) / 1024
+        # The peer refuses a body above 2 MiB.
+        able = {label: hop for label, hop in hops.items() if kilobytes < 2048 or label != "agentgateway"}
+        costs = {label: cost(rig, hop, turns, args.seconds) / kilobytes for label, hop in able.items()}
+        print(f"{name:>20}: " + ", ".join(f"{label} {it:.1f}" for label, it in costs.items()), flush=True)
+
+
+def stream(rig: Rig, args: Namespace) -> None:
+    """streams"""
+    streams.measure(rig, args.seconds)
+
+
+def large(rig: Rig, args: Namespace) -> None:
+    """a 30 MB request"""
+    cordon, small = rig.cordon_hop(), conversation(1024)
+    text = json.dumps(CHAT.body("measured", conversation(30_000_000))).replace(SERIAL, "1")
+    quiet, before = send(rig, cordon, CHAT, small, 1, connections=1, pause_ms=1), rig.peak_megabytes("gateway")
+    with ThreadPoolExecutor() as pool:
+        others = pool.submit(send, rig, cordon, CHAT, small, 3, connections=1, pause_ms=1)
+        time.sleep(1)
+        start = time.monotonic()
+        call("POST", cordon.url, cordon.key, text.encode())
+        took = time.monotonic() - start
+    slowest = [run.slowest_microseconds / 1000 for run in (others.result(), quiet)]
+    print(
+        f"it took {took * 1000:.0f} ms; the slowest small one {slowest[0]:.1f} ms, and {slowest[1]:.1f} ms without it"
+    )
+    print(f"memory: {verdict((rig.peak_megabytes('gateway') - before) * 1e6 / len(text), 4, ' times the body')}")
+
+
+def serve(rig: Rig, args: Namespace) -> None:
+    """`cordon serve` on both cores, load included"""
+    start = time.monotonic()
+    cordon = rig.restart_as_one_process()
+    print(f"start: {verdict(time.monotonic() - start, 1, ' s')}")
+    time.sleep(2)
+    print(f"idle: {verdict(rig.peak_megabytes('serve'), 60, ' MB')}")
+    seconds = 10 * args.seconds
+    requests = send(rig, cordon, CHAT, conversation(1024), seconds, connections=64, pause_ms=9).requests
+    start = time.monotonic()
+    wait_for("every request to be searchable", lambda: rig.recorded() >= requests)
+    lag = time.monotonic() - start
+    print(f"{requests / seconds:,.0f} requests a second for {seconds} s, all searchable {lag:.1f} s after the last")
+    print(f"CPU: {cordon.cpu_seconds() * 1e6 / requests:.0f} µs a request")
 
 
 def main() -> None:
+    parts = {part.__name__: part for part in (cpu, latency, formats, inputs, stream, large, serve)}
     parser = options(__doc__)
-    parser.add_argument("--seconds", type=int, default=5, help="length of each measurement")
+    parser.add_argument("--agentgateway", type=Path, metavar="BINARY")
+    parser.add_argument("--seconds", type=int, default=3, help="length of each measurement")
+    parser.add_argument("--rounds", type=int, default=3, help="CPU and latency are the median of this many")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
-    with running(args.binary, "wrk") as rig:
-        nginx, cordon = rig.nginx_hop(), rig.cordon_hop()
-        print(f"{'body':>7} {'format':<19} {'nginx µs':>9} {'Cordon µs':>10} {'nginx hops':>11} {'to Chat':>7}")
-        for kilobytes in SIZES_KB:
-            turns, costs = conversation(kilobytes * 1024), {}
-            plain = measure(rig, nginx, CHAT, turns, args.seconds)
-            for wire in FORMATS:
-                check_redaction(rig, cordon, wire, turns)
-                cost = costs[wire.name] = measure(rig, cordon, wire, turns, args.seconds)
-                ratio = cost / costs[CHAT.name]
-                verdict = f"goal {MOST_TIMES_CHAT}: {'met' if ratio <= MOST_TIMES_CHAT else 'missed'}"
-                row = f"{kilobytes:>4} KB {wire.name:<19} {plain:>9.0f} {cost:>10.0f} {cost / plain:>11.1f}"
-                print(row if wire is CHAT else f"{row} {ratio:>7.2f}  {verdict}", flush=True)
+    if args.agentgateway:
+        peer.check_isolation()
+    for name in args.only:
+        print(f"\n{parts[name].__doc__}", flush=True)
+        with running(args.binary, "wrk") as rig:
+            parts[name](rig, args)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 -- For wrk: posts the body in the file args[1] with the key args[2], each time with a new number in place of SERIAL.
-local parts, headers, serial = {}, {}, 100000
+-- args[3] is a pause in milliseconds, and args[4] begins the names of conversations, each of ten calls.
+local parts, headers, serial, conversation = {}, {}, 100000, ""
 
 function init(args)
   local body = assert(io.open(args[1])):read("*a")
@@ -8,9 +9,24 @@ function init(args)
   end
   headers["Content-Type"] = "application/json"
   headers["Authorization"] = "Bearer " .. args[2]
+  local pause = tonumber(args[3])
+  if pause > 0 then
+    delay = function() return pause end
+  end
+  conversation = args[4]
 end
 
 function request()
   serial = serial + 1
-  return wrk.format("POST", nil, headers, table.concat(parts, tostring(serial)))
+  local number = serial
+  if conversation ~= "" then
+    -- A conversation resends its values, and 16 of them go on at a time.
+    number = math.floor(serial / 160) * 160 + serial % 16
+    headers["X-Cordon-Conversation"] = conversation .. number
+  end
+  return wrk.format("POST", nil, headers, table.concat(parts, tostring(number)))
+end
+
+function done(summary, latency)
+  print(string.format("result %d %d %d", summary.requests, latency:percentile(99), latency.max))
 end

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The flight recorder at scale: ingest, the console's pages, search beside PostgreSQL's full-text search, export and verification.
+"""The flight recorder at scale: ingest, pages, search beside PostgreSQL's full-text search, export and verification.
 
 Needs Linux, PostgreSQL's server programs, about 8 KB of disk for each trace, and `cargo build --release` first.
 """

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -22,11 +23,12 @@ from formats import CHAT, FORMATS
 
 T = TypeVar("T")
 
+COMMON_FLAGS = ["--allow-egress", "127.0.0.1/32", "--log-level", "warn"]
 NGINX = """
 daemon off; master_process off; pid {name}.pid; error_log stderr;
-events {{}}
+events {{ worker_connections 2048; }}
 http {{
-    access_log off; keepalive_requests 100000000; client_max_body_size 2m; client_body_buffer_size 1m;
+    access_log off; keepalive_requests 100000000; client_max_body_size 40m; client_body_buffer_size 1m;
     client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
     {servers}
 }}
@@ -45,7 +47,8 @@ REPLY_BY_PATH = "map $uri $reply {" + "".join(f"~^{path} '{reply}';" for path, r
 
 def call(method: str, url: str, key: str = "", body: object = None) -> Any:
     headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
-    request = urllib.request.Request(url, None if body is None else json.dumps(body).encode(), headers, method=method)
+    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    request = urllib.request.Request(url, data, headers, method=method)
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60) as answer:
         return json.load(answer) if "json" in answer.headers.get_content_type() else answer.status
 
@@ -58,6 +61,10 @@ def wait_for(what: str, probe: Callable[[], T], pause: float = 0.05) -> T:
                 return found
         time.sleep(pause)
     sys.exit(f"gave up waiting for {what}")
+
+
+def verdict(figure: float, most: float, unit: str = "") -> str:
+    return f"{round(figure, 2):g}{unit} (goal {most:g}: {'met' if figure <= most else 'missed'})"
 
 
 def free_address() -> str:
@@ -73,6 +80,7 @@ class Hop:
     url: str
     key: str = "unused"
     records: bool = False
+    conversation: str = ""
 
     def cpu_seconds(self) -> float:
         user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
@@ -85,15 +93,16 @@ class Rig:
     def __init__(self, folder: Path, binary: Path, processes: ExitStack) -> None:
         self.folder, self.binary, self.processes = folder, binary, processes
         self.planes: dict[str, int] = {}
-        self.measured_core, self.other_core = sorted(os.sched_getaffinity(0))[:2]
-        os.sched_setaffinity(0, {self.other_core})
+        self.measured_core, self.other_core = map(str, sorted(os.sched_getaffinity(0))[:2])
+        processes.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {int(self.other_core)})
 
-        self.provider, capturing, self.capture = free_address(), free_address(), folder / "capture.log"
+        self.provider, self.capturing, self.capture = free_address(), free_address(), folder / "capture.log"
         servers = f"""
             {REPLY_BY_PATH}
             log_format body escape=none $request_body;
             server {{ listen {self.provider}; {PROVIDER} }}
-            server {{ listen {capturing}; access_log {self.capture} body; {PROVIDER} }}"""
+            server {{ listen {self.capturing}; access_log {self.capture} body; {PROVIDER} }}"""
         self.start_nginx(self.other_core, "provider", servers, self.provider)
 
         self.control, self.operator = f"http://{free_address()}", secrets.token_hex(24)
@@ -101,17 +110,32 @@ class Rig:
         self.start_cordon(self.other_core, "control", flags, {"CORDON_OPERATOR_TOKEN": self.operator})
         wait_for("the control plane", lambda: call("GET", f"{self.control}/readyz"))
         self.api("POST", "/tenants", {"slug": "bench"})
-        for model, address in (("measured", self.provider), ("captured", capturing)):
+        for model, address in (("measured", self.provider), ("captured", self.capturing)):
             for kind, path in (("openai", "/v1"), ("anthropic", ""), ("gemini", "")):
-                provider = {"kind": kind, "base_url": f"http://{address}{path}", "api_key": "unused", "models": [model]}
-                self.api("PUT", f"/tenants/bench/providers/{kind}-{model}", provider)
+                self.add_provider(kind, model, f"http://{address}{path}")
 
-    def nginx_hop(self) -> Hop:
+    def add_provider(self, kind: str, model: str, url: str) -> None:
+        provider = {"kind": kind, "base_url": url, "api_key": "unused", "models": [model]}
+        self.api("PUT", f"/tenants/bench/providers/{kind}-{model}", provider)
+
+    def restart_as_one_process(self) -> Hop:
+        """`cordon serve` on the control plane's data. From here on it and the load share both cores."""
+        key, address = self.key("load", "agent"), free_address()
+        os.kill(self.planes["control"], signal.SIGTERM)
+        os.waitpid(self.planes["control"], 0)
+        self.other_core = f"{self.measured_core},{self.other_core}"
+        flags = ["--listen", address, "--admin-listen", self.control.removeprefix("http://"), *COMMON_FLAGS]
+        command = [str(self.binary), "serve", "--data-dir", "control", *flags]
+        self.planes["serve"] = self.start(self.other_core, command, {"CORDON_OPERATOR_TOKEN": self.operator})
+        wait_for("the gateway", lambda: call("GET", f"http://{address}/readyz"), pause=0.01)
+        return Hop(self.planes["serve"], f"http://{address}{CHAT.path}", key, records=True)
+
+    def nginx_hop(self, provider: str = "", settings: str = "") -> Hop:
         address = free_address()
         servers = f"""
-            upstream provider {{ server {self.provider}; keepalive 64; keepalive_requests 100000000; }}
+            upstream provider {{ server {provider or self.provider}; keepalive 64; keepalive_requests 100000000; }}
             server {{
-                listen {address};
+                listen {address}; {settings}
                 location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; }}
             }}"""
         return Hop(self.start_nginx(self.measured_core, "hop", servers, address), f"http://{address}{CHAT.path}")
@@ -135,25 +159,26 @@ class Rig:
         return int(self.api("GET", "/tenants/bench/traces?limit=1")["total"])
 
     def run_load(self, command: list[str]) -> str:
-        return subprocess.check_output(["taskset", "-c", str(self.other_core), *command], text=True)
+        return subprocess.check_output(["taskset", "-c", self.other_core, *command], text=True)
 
     def api(self, method: str, path: str, body: object = None) -> Any:
         return call(method, f"{self.control}/api/v1{path}", self.operator, body)
 
-    def start_nginx(self, core: int, name: str, servers: str, address: str) -> int:
+    def start_nginx(self, core: str, name: str, servers: str, address: str) -> int:
         config = self.folder / f"{name}.conf"
         config.write_text(NGINX.format(name=name, servers=servers))
         pid = self.start(core, ["nginx", "-p", str(self.folder), "-e", "stderr", "-c", str(config)], {})
-        wait_for(f"nginx ({name})", lambda: call("GET", f"http://{address}/"))
+        host, port = address.split(":")
+        wait_for(f"nginx ({name})", lambda: socket.create_connection((host, int(port)))).close()
         return pid
 
-    def start_cordon(self, core: int, command: str, flags: list[str], env: dict[str, str]) -> int:
-        common = ["--workers", "1", "--allow-egress", "127.0.0.1/32", "--log-level", "warn", "--data-dir", command]
+    def start_cordon(self, core: str, command: str, flags: list[str], env: dict[str, str]) -> int:
+        common = ["--workers", "1", "--data-dir", command, *COMMON_FLAGS]
         self.planes[command] = self.start(core, [str(self.binary), command, *common, *flags], env)
         return self.planes[command]
 
-    def start(self, core: int, command: list[str], env: dict[str, str]) -> int:
-        pinned, env = ["taskset", "-c", str(core), *command], {"PATH": os.environ["PATH"], **env}
+    def start(self, core: str, command: list[str], env: dict[str, str]) -> int:
+        pinned, env = ["taskset", "-c", core, *command], {"PATH": os.environ["PATH"], **env}
         process = subprocess.Popen(pinned, cwd=self.folder, env=env, stdout=subprocess.DEVNULL)
         self.processes.callback(process.wait)
         self.processes.callback(process.kill)
