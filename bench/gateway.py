@@ -135,7 +135,7 @@ def serve(rig: Rig, args: Namespace) -> None:
     time.sleep(2)
     print(f"idle: {verdict(rig.peak_megabytes('serve'), 60, ' MB')}")
     seconds = 10 * args.seconds
-    requests = send(rig, cordon, CHAT, conversation(1024), seconds, connections=64, pause_ms=9).requests
+    requests = send(rig, cordon, CHAT, conversation(1024), seconds, connections=128, pause_ms=19).requests
     start = time.monotonic()
     wait_for("every request to be searchable", lambda: rig.recorded() >= requests)
     lag = time.monotonic() - start

@@ -47,6 +47,10 @@ def opened(hop: Hop, provider: socket.socket, count: int) -> Iterator[list[Strea
             agent.setblocking(False)
             streams.append((agent, upstream))
         yield streams
+        # First, or the hop would report each stream as broken off.
+        for agent, _ in streams:
+            agent.close()
+        time.sleep(0.1)
 
 
 def arrived(agent: socket.socket) -> bytes:

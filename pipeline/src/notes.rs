@@ -1,13 +1,13 @@
 //! Deciding findings, and noting for the trace what one leg of a call found and which rules fired.
 
 use std::cell::LazyCell;
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use cordon_policy::{Action, Author, DataRules, Rule, Verdict};
 use cordon_protocol::trace::{Decision, FindingRecord, InjectionRecord, Leg, RuleHit};
 use cordon_redaction::{Finding, Kind, KindSet, canonical};
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::{Equivalent, IndexSet};
 
 use crate::injection::Suspicion;
 use crate::{Caller, Code, Refusal};
@@ -31,7 +31,18 @@ pub(crate) struct Notes {
     /// The text was counted before, and is only being read again.
     pub is_repeat: bool,
     pub has_masked: bool,
-    rows: HashMap<(Option<Kind>, Author, String), usize>,
+    /// In the order of `findings`.
+    rows: IndexSet<Row<Box<str>>, RandomState>,
+}
+
+/// One value of one kind by one author.
+#[derive(PartialEq, Eq, Hash)]
+struct Row<Value>(Option<Kind>, Author, Value);
+
+impl Equivalent<Row<Box<str>>> for Row<&str> {
+    fn equivalent(&self, known: &Row<Box<str>>) -> bool {
+        *self == Row(known.0, known.1, &*known.2)
+    }
 }
 
 impl Notes {
@@ -95,9 +106,9 @@ impl Notes {
         }
         self.fired(caller, &verdict, || Some((site.path)()));
 
-        let mut row = (Some(finding.kind), site.author, value.to_string());
-        if self.rows.len() >= MAX_VALUES && !self.rows.contains_key(&row) {
-            row.2.clear();
+        let mut row = Row(Some(finding.kind), site.author, &*value);
+        if self.rows.len() >= MAX_VALUES && !self.rows.contains(&row) {
+            row.2 = "";
         }
         let has_fingerprint = !row.2.is_empty();
         if let Some(record) = self.count(caller, row, site) {
@@ -109,7 +120,7 @@ impl Notes {
     }
 
     pub fn hidden_text(&mut self, caller: &Caller, site: &mut Site<'_>) {
-        self.count(caller, (None, site.author, String::new()), site);
+        self.count(caller, Row(None, site.author, ""), site);
         self.raise(Decision::Redacted);
     }
 
@@ -122,25 +133,18 @@ impl Notes {
     }
 
     /// Gives the record if it is new.
-    fn count(
-        &mut self,
-        caller: &Caller,
-        row: (Option<Kind>, Author, String),
-        site: &mut Site<'_>,
-    ) -> Option<&mut FindingRecord> {
-        match self.rows.entry(row) {
-            Entry::Occupied(known) => {
-                self.findings[*known.get()].count += u32::from(!self.is_repeat);
-                None
-            }
-            Entry::Vacant(new) => {
-                let kind = new.key().0.map_or(HIDDEN_TEXT, |kind| caller.scanner().name(kind)).to_owned();
-                new.insert(self.findings.len());
-                let (leg, role, path) = (self.leg, site.author, caller.label((site.path)()));
-                self.findings.push(FindingRecord { kind, leg, role, path, count: 1, fingerprint: None });
-                self.findings.last_mut()
-            }
+    fn count(&mut self, caller: &Caller, row: Row<&str>, site: &mut Site<'_>) -> Option<&mut FindingRecord> {
+        if let Some(known) = self.rows.get_index_of(&row) {
+            self.findings[known].count += u32::from(!self.is_repeat);
+            return None;
         }
+        self.rows.insert(Row(row.0, row.1, row.2.into()));
+        let (kind, path) = (row.0.map_or(HIDDEN_TEXT, |kind| caller.scanner().name(kind)).to_owned(), (site.path)());
+        // Values come in runs from one text, whose path has to be scrubbed only once.
+        let last = self.findings.last().map(|record| &record.path).filter(|last| last.as_str() == path);
+        let (leg, role, path) = (self.leg, site.author, last.cloned().unwrap_or_else(|| caller.label(path)));
+        self.findings.push(FindingRecord { kind, leg, role, path, count: 1, fingerprint: None });
+        self.findings.last_mut()
     }
 }
 

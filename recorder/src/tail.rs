@@ -13,6 +13,7 @@ use crate::index::{Mark, Progress, Standing};
 use crate::{Event, Recorder, RecorderError, StoredEntry};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// While there is a backlog, what has been indexed becomes searchable this often.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(750);
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
@@ -113,11 +114,14 @@ impl Recorder {
             if self.index.is_shared() {
                 standing = Standing { progress: self.resume(&standing.progress).await?, purged: false };
             }
+            let began = Instant::now();
             let remaining = self.advance(&mut standing).await?;
             standing.purged = standing.purged || self.index.purge().await?;
             self.tail.standing.send_replace(standing.clone());
             if remaining == 0 {
-                let _woken = tokio::time::timeout(POLL_INTERVAL, self.tail.wake.notified()).await;
+                // A commit has a large fixed cost, so under load there are fewer.
+                let pause = POLL_INTERVAL.max(BUSY_POLL_INTERVAL.min(4 * began.elapsed()));
+                let _woken = tokio::time::timeout(pause, self.tail.wake.notified()).await;
             } else if remaining >= NOTABLE_BACKLOG && reported.elapsed() >= REPORT_INTERVAL {
                 let done: u64 = standing.progress.values().map(|mark| mark.seq + 1).sum();
                 tracing::info!(done, remaining, "indexing the log");

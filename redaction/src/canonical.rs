@@ -12,7 +12,12 @@ use crate::view::View;
 
 /// The form that all spellings of a value share. A credential has only one spelling.
 pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
-    let keep = |wanted: fn(&char) -> bool| value.nfkc().filter(wanted).map(|c| c.to_ascii_uppercase()).collect();
+    let keep = |wanted: fn(&char) -> bool| {
+        let mut kept = if value.is_ascii() { value.to_owned() } else { value.nfkc().collect() };
+        kept.retain(|c| wanted(&c));
+        kept.make_ascii_uppercase();
+        Cow::Owned(kept)
+    };
     match kind {
         Kind::EMAIL if value.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) => value.into(),
         Kind::EMAIL => value.nfkc().flat_map(char::to_lowercase).collect(),
@@ -26,6 +31,7 @@ pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
         | Kind::NL_BSN
         | Kind::PL_PESEL => keep(char::is_ascii_digit),
         Kind::IBAN | Kind::NINO | Kind::ES_DNI | Kind::IT_FISCAL_CODE => keep(char::is_ascii_alphanumeric),
+        Kind::IP_ADDRESS if value.parse::<Ipv4Addr>().is_ok() => value.into(),
         Kind::IP_ADDRESS => ip_address(value).map_or(value.into(), Cow::Owned),
         Kind::IP_SUBNET => subnet(value).map_or(value.into(), Cow::Owned),
         Kind::MAC_ADDRESS => mac_address(value).map_or(value.into(), Cow::Owned),

@@ -16,7 +16,7 @@ pub struct Mention {
 }
 
 pub fn placeholder(kind: &str, number: u32) -> String {
-    ["<", kind, "_", &number.to_string(), ">"].concat()
+    ["<", kind, "_", itoa::Buffer::new().format(number), ">"].concat()
 }
 
 /// Every `<KIND_n>`, `&lt;KIND_n&gt;` and `<KIND\_n>`, in order.

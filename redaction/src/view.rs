@@ -7,9 +7,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use unicode_normalization::char::decompose_compatible;
+use wide::u8x16;
 
 use crate::ascii::ByteSet;
 
+const LANES: usize = 16;
 const TAG_BLOCK: u32 = 0xE0000;
 
 /// England, Scotland and Wales: the only tag sequences that Unicode recommends. Any other could carry a message.
@@ -164,24 +166,34 @@ impl Folded {
     }
 }
 
-fn next_foldable(text: &str, mut at: usize) -> Option<(usize, char)> {
-    const STRIDE: usize = 32;
+fn next_foldable(text: &str, from: usize) -> Option<(usize, char)> {
     let bytes = text.as_bytes();
-    while at < bytes.len() {
-        let chunk = &bytes[at..bytes.len().min(at + STRIDE)];
-        if !chunk.is_ascii() {
-            for (offset, _) in chunk.iter().enumerate().filter(|&(_, &byte)| FOLDABLE_LEAD.has(byte)) {
-                if let Some(c) = text[at + offset..].chars().next().filter(|&c| may_fold(c)) {
-                    return Some((at + offset, c));
-                }
+    for base in (from..bytes.len()).step_by(LANES) {
+        let mut leads = bytes[base..].first_chunk().map_or_else(|| u32::MAX >> (32 - (bytes.len() - base)), rare_leads);
+        while leads != 0 {
+            let at = base + leads.trailing_zeros() as usize;
+            leads &= leads - 1;
+            if FOLDABLE_LEAD.has(bytes[at])
+                && let Some(c) = text[at..].chars().next().filter(|&c| may_fold(c))
+            {
+                return Some((at, c));
             }
         }
-        at += STRIDE;
     }
     None
 }
 
-/// The first UTF-8 bytes of the characters that `may_fold`. Most CJK, Cyrillic and accented letters have others.
+/// One bit for each byte but the last that starts a character other than ASCII, Cyrillic, kana and Han.
+fn rare_leads(window: &[u8; LANES + 1]) -> u32 {
+    let from = |offset: usize| u8x16::from_array(std::array::from_fn(|lane| window[offset + lane]));
+    let within = |bytes: u8x16, low: u8, high: u8| bytes.max(u8x16::splat(low)).min(u8x16::splat(high)).simd_eq(bytes);
+    let (lead, second) = (from(0), from(1));
+    let common =
+        within(lead, 0xD0, 0xD1) | within(lead, 0xE4, 0xE9) | within(lead, 0xE3, 0xE3) & within(second, 0x81, 0x88);
+    within(lead, 0xC2, 0xF3).to_bitmask() & !common.to_bitmask()
+}
+
+/// The first UTF-8 bytes of the characters that `may_fold`.
 static FOLDABLE_LEAD: ByteSet = ByteSet::of_bytes(b"\xC2\xC4\xC5\xC7\xCA\xCB\xCD\xD8\xE1\xE2\xE3\xEA\xEF\xF0\xF3");
 
 /// A cheap superset of the characters that the view changes.
@@ -218,7 +230,10 @@ mod tests {
         for c in '\u{80}'..'\u{20000}' {
             let (original, expected) = (c.to_string(), c.nfkc().collect::<String>());
             if expected.is_ascii() {
-                assert_eq!(View::new(&original, 0, &mut Vec::new()).text(), expected, "U+{:X}", u32::from(c));
+                for padding in [String::new(), "字".repeat(5), "字".repeat(9)] {
+                    let padded = |text: &str| format!("{padding}{text}{padding}");
+                    assert_eq!(View::new(&padded(&original), 0, &mut Vec::new()).text(), padded(&expected), "{c:?}");
+                }
             }
         }
     }

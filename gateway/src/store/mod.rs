@@ -33,7 +33,7 @@ impl From<sqlx::Error> for StoreError {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stored {
     pub value: Sealed,
     /// Rises by one with each `put`. It starts at random, so that a key made anew is not taken for its predecessor.

@@ -1,10 +1,17 @@
 //! The store in a file of the gateway's own.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use cordon_protocol::crypto::Sealed;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
+use foldhash::HashMap;
+use sqlx::Sqlite;
+use sqlx::query::Query;
+use sqlx::sqlite::{
+    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous,
+};
+use tokio::sync::Mutex;
 
 use super::{StoreError, Stored};
 use crate::link::Outage;
@@ -17,10 +24,23 @@ const SCHEMA: &str = "
     ) STRICT;
     CREATE INDEX IF NOT EXISTS entries_by_expiry ON entries (expires_at);
     PRAGMA user_version = 1";
+const MAX_RECENT_BYTES: usize = 16 << 20;
+const ENTRY_OVERHEAD: usize = 256;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub struct SqliteStore(SqlitePool);
+pub struct SqliteStore {
+    pool: SqlitePool,
+    /// Locked across each statement on a key, which costs nothing, since there is one connection.
+    recent: Arc<Mutex<Recent>>,
+}
+
+/// What was read last, with its expiry. Only this process writes the file, so a conversation's next call need not ask.
+#[derive(Default)]
+struct Recent {
+    entries: HashMap<String, Option<(Stored, i64)>>,
+    bytes: usize,
+}
 
 impl SqliteStore {
     pub async fn open(path: &Path) -> Result<SqliteStore, StoreError> {
@@ -38,14 +58,30 @@ impl SqliteStore {
             return Err(StoreError::NewerVersion(path.to_owned()));
         }
         sqlx::raw_sql(SCHEMA).execute(&pool).await.map_err(failed)?;
-        Ok(SqliteStore(pool))
+        Ok(SqliteStore { pool, recent: Arc::default() })
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Stored>, StoreError> {
-        let pool = &self.0;
-        let query = sqlx::query_as("SELECT value, version FROM entries WHERE key = $1 AND expires_at > $2");
-        let row = query.bind(key).bind(now()).fetch_optional(pool).await?;
-        Ok(row.map(|(value, version)| Stored { value: Sealed(value), version }))
+        let mut recent = self.recent.lock().await;
+        if !recent.entries.contains_key(key) {
+            let query = sqlx::query_as("SELECT value, version, expires_at FROM entries WHERE key = $1");
+            let row: Option<(Vec<u8>, _, _)> = Box::pin(query.bind(key).fetch_optional(&self.pool)).await?;
+            if recent.bytes > MAX_RECENT_BYTES {
+                *recent = Recent::default();
+            }
+            recent.bytes += ENTRY_OVERHEAD + row.as_ref().map_or(0, |(value, ..)| value.len());
+            let entry = row.map(|(value, version, end)| (Stored { value: Sealed(value), version }, end));
+            recent.entries.insert(key.into(), entry);
+        }
+        let entry = recent.entries.get(key).and_then(Option::as_ref);
+        Ok(entry.filter(|(_, end)| *end > now()).map(|(stored, _)| stored.clone()))
+    }
+
+    /// Forgets the keys first, so that a caller who leaves halfway leaves nothing stale. Gives the rows changed.
+    async fn write(&self, keys: &[&str], query: Query<'_, Sqlite, SqliteArguments>) -> Result<u64, StoreError> {
+        let mut recent = self.recent.lock().await;
+        keys.iter().for_each(|key| drop(recent.entries.remove(*key)));
+        Ok(Box::pin(query.execute(&self.pool)).await?.rows_affected())
     }
 
     pub async fn put(
@@ -55,7 +91,6 @@ impl SqliteStore {
         expected: Option<u64>,
         ttl: Duration,
     ) -> Result<bool, StoreError> {
-        let pool = &self.0;
         let query = match expected {
             None => sqlx::query(
                 "INSERT INTO entries (key, value, expires_at, version) VALUES ($1, $2, $3, random() & 0xffffffffffff)
@@ -68,45 +103,44 @@ impl SqliteStore {
             ),
         };
         let query = query.bind(key).bind(&value.0).bind(after(ttl)).bind(now()).bind(expected.map(u64::cast_signed));
-        Ok(query.execute(pool).await?.rows_affected() == 1)
+        Ok(self.write(&[key], query).await? == 1)
     }
 
     pub async fn set_all(&self, batch: &[(String, Sealed)], ttl: Duration) -> Result<(), StoreError> {
-        let pool = &self.0;
-        let mut query = sqlx::QueryBuilder::<sqlx::Sqlite>::new(
-            "INSERT OR REPLACE INTO entries (key, value, expires_at, version) ",
-        );
+        let mut query =
+            sqlx::QueryBuilder::<Sqlite>::new("INSERT OR REPLACE INTO entries (key, value, expires_at, version) ");
         query.push_values(batch, |mut row, (key, value)| {
             row.push_bind(key).push_bind(&value.0).push_bind(after(ttl)).push("random() & 0xffffffffffff");
         });
-        query.build().execute(pool).await?;
-        Ok(())
+        let keys: Vec<_> = batch.iter().map(|(key, _)| key.as_str()).collect();
+        self.write(&keys, query.build()).await.map(drop)
     }
 
     pub async fn touch(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
-        let pool = &self.0;
+        if matches!(self.recent.lock().await.entries.get(key), Some(Some((_, end))) if *end >= after(ttl)) {
+            return Ok(());
+        }
+        // A little more than is asked for spares the next calls their write.
+        let ttl = ttl + ttl / 1000;
         let query =
             sqlx::query("UPDATE entries SET expires_at = max(expires_at, $2) WHERE key = $1 AND expires_at > $3");
-        query.bind(key).bind(after(ttl)).bind(now()).execute(pool).await?;
-        Ok(())
+        self.write(&[key], query.bind(key).bind(after(ttl)).bind(now())).await.map(drop)
     }
 
     pub async fn shorten(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
-        let pool = &self.0;
         let query = sqlx::query("UPDATE entries SET expires_at = min(expires_at, $2) WHERE key = $1");
-        query.bind(key).bind(after(ttl)).execute(pool).await?;
-        Ok(())
+        self.write(&[key], query.bind(key).bind(after(ttl))).await.map(drop)
     }
 
     pub async fn keys(&self, folder: &str) -> Result<Vec<String>, StoreError> {
-        let pool = &self.0;
+        let pool = &self.pool;
         // `0` is the character after `/`.
         let query = sqlx::query_scalar("SELECT key FROM entries WHERE key > $1 || '/' AND key < $1 || '0'");
         Ok(query.bind(folder).fetch_all(pool).await?)
     }
 
     pub async fn purge(&self) -> Result<(), StoreError> {
-        let pool = &self.0;
+        let pool = &self.pool;
         self.sweep().await?;
         sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(pool).await?;
         Ok(())
@@ -122,7 +156,8 @@ impl SqliteStore {
 
     /// Works in small steps, so that calls get the connection in between.
     async fn sweep(&self) -> Result<(), StoreError> {
-        let pool = &self.0;
+        let pool = &self.pool;
+        *self.recent.lock().await = Recent::default();
         let step = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires_at <= $1 LIMIT 200)";
         while sqlx::query(step).bind(now()).execute(pool).await?.rows_affected() > 0 {}
         Ok(())

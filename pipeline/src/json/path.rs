@@ -1,7 +1,5 @@
 //! Naming the place of a byte in a document.
 
-use std::fmt::Write;
-
 use super::{Json, Shape};
 
 const MAX_KEY_LEN: usize = 40;
@@ -24,7 +22,7 @@ impl<'a> Paths<'a> {
         for depth in 0.. {
             let Some((child, position, value)) = self.enter(parent, depth, offset) else { break };
             if parent.shape() == Shape::Array {
-                let _ = write!(path, "[{position}]");
+                path.extend(["[", itoa::Buffer::new().format(position), "]"]);
             } else {
                 let is_about_key = offset < value.span().start;
                 let key = child.inner();

@@ -34,7 +34,7 @@ pub(crate) fn unescape_some<'a>(raw: &'a str, limit: usize, out: &mut String) ->
             out.push(c);
             at += len;
         } else {
-            let len = memchr::memchr(b'\\', &raw.as_bytes()[at..end]).unwrap_or(end - at);
+            let len = plain_len(&raw.as_bytes()[at..end]).max(1);
             out.push_str(&raw[at..at + len]);
             at += len;
         }

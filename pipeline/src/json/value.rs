@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use cordon_redaction::Edit;
+use smallvec::SmallVec;
 
 use super::parse::Node;
 use super::{Document, escape, unescape_some};
@@ -88,8 +89,11 @@ impl<'a> Json<'a> {
         text.into()
     }
 
+    #[inline]
     pub fn is(self, text: &str) -> bool {
-        self.shape() == Shape::String && self.text() == text
+        let node = self.node();
+        let may_fit = node.escaped || (node.end - node.start) as usize == text.len() + 2;
+        may_fit && node.shape == Shape::String && self.text() == text
     }
 
     pub fn get(self, key: &str) -> Json<'a> {
@@ -106,8 +110,8 @@ impl<'a> Json<'a> {
     }
 
     /// The members with their names, in an order that does not depend on how the object was written.
-    pub(crate) fn sorted_members(self) -> Vec<(Cow<'a, str>, Json<'a>, Json<'a>)> {
-        let mut members: Vec<_> = self.members().map(|(key, value)| (key.text(), key, value)).collect();
+    pub(crate) fn sorted_members(self) -> SmallVec<[(Cow<'a, str>, Json<'a>, Json<'a>); 4]> {
+        let mut members: SmallVec<[_; 4]> = self.members().map(|(key, value)| (key.text(), key, value)).collect();
         members.sort_by(|(a, ..), (b, ..)| a.cmp(b));
         members
     }

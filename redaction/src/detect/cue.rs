@@ -12,15 +12,24 @@ static LEADER: ByteSet = ByteSet::of(" \t.");
 /// A list of lower-case words. One that ends in `*` is a stem.
 pub(super) struct Words {
     list: &'static [&'static str],
-    /// For each first letter, one bit for each length that a listed word can have.
-    lengths: [u32; 32],
+    /// For each hash of the first two letters, one bit for each length that a listed word can have.
+    lengths: [u32; 128],
+}
+
+const fn opening(word: &[u8]) -> usize {
+    match word {
+        [] => 0,
+        [only] => *only as usize % 32,
+        [first, second, ..] => (*first as usize % 32 * 21 + *second as usize % 32) % 128,
+    }
 }
 
 impl Words {
     pub const fn of(list: &'static [&'static str]) -> Words {
-        let (mut lengths, mut words) = ([0; 32], list);
+        let (mut lengths, mut words) = ([0; 128], list);
         while let [word, rest @ ..] = words {
-            lengths[word.as_bytes()[0] as usize % 32] |= match word.as_bytes() {
+            assert!(!matches!(word.as_bytes(), [_, b'*']), "a stem needs two letters");
+            lengths[opening(word.as_bytes())] |= match word.as_bytes() {
                 [stem @ .., b'*'] => u32::MAX << stem.len(),
                 whole => 1 << whole.len(),
             };
@@ -32,8 +41,7 @@ impl Words {
     #[inline]
     pub fn has(&self, word: &str) -> bool {
         let word = word.as_bytes();
-        word.first().is_some_and(|first| self.lengths[usize::from(first % 32)] >> word.len().min(31) & 1 != 0)
-            && self.lists(word)
+        self.lengths[opening(word)] >> word.len().min(31) & 1 != 0 && self.lists(word)
     }
 
     fn lists(&self, word: &[u8]) -> bool {
@@ -153,11 +161,14 @@ impl Cue {
     }
 
     fn ends(&self, window: &str, cancels: impl Fn(&str) -> bool) -> bool {
-        let mut near =
-            words_backwards(window).take(self.reach).take_while(|word| self.words.has(word) || !cancels(word));
         let after_escape =
             |word: &str| word.starts_with(['n', 't']) && window.contains('\\') && self.words.has(&word[1..]);
-        near.any(|word| self.words.has(word) || after_escape(word))
+        let decide = |word| match self.words.has(word) {
+            true => Some(true),
+            false if cancels(word) => Some(false),
+            false => after_escape(word).then_some(true),
+        };
+        words_backwards(window).take(self.reach).find_map(decide) == Some(true)
             || !window.is_ascii() && self.fragments.iter().any(|fragment| window.contains(fragment))
     }
 }

@@ -1,5 +1,6 @@
 //! Telephone numbers: international ones, a few unmistakable national layouts, and any other after a cue.
 
+use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 
 use super::cue::{Cue, Words};
@@ -110,6 +111,9 @@ pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
         let end = extension(text, reading.end).unwrap_or(reading.end);
         (stops_at(text, end) && brackets_pair(text, start, &reading)).then_some((reading, end))
     });
+    let is_named = LazyCell::new(|| NAMES_A_PHONE.precedes(text, start));
+    let is_suggested = LazyCell::new(|| SUGGESTS_A_CALL.precedes(text, start) || is_offered(text, start));
+    let is_cued = |reading: &Reading<'_>| *is_named || is_written_as_phone(text, start, reading) && *is_suggested;
     let mut by_context = None;
     let by_shape = readings.find_map(|(reading, end)| {
         if is_other_notation(text, &reading, international) {
@@ -119,7 +123,7 @@ pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
             true => is_international(text, &reading, 0),
             false => is_national(text, number, &reading),
         };
-        if !unmistakable && by_context.is_none() && reading.digits <= 15 && is_cued(text, start, &reading) {
+        if !unmistakable && by_context.is_none() && reading.digits <= 15 && is_cued(&reading) {
             by_context = Some(Match::by_context(Kind::PHONE, start..end, 0.7));
         }
         unmistakable.then(|| Match::by_shape(Kind::PHONE, start..end, if international { 0.9 } else { 0.75 }))
@@ -243,14 +247,12 @@ fn follows_hex_byte(text: &Text<'_>, at: usize) -> bool {
         .is_some_and(|word| word.len() == 2 && u8::from_str_radix(word, 16).is_ok() && word != "de")
 }
 
-fn is_cued(text: &Text<'_>, start: usize, reading: &Reading<'_>) -> bool {
-    let written_as_phone = match reading.lengths {
+fn is_written_as_phone(text: &Text<'_>, start: usize, reading: &Reading<'_>) -> bool {
+    match reading.lengths {
         // Unix times start with a 1, and code assigns constants.
         [len] => (9..=12).contains(len) && text.at(reading.start) != b'1' && text.behind(start, 3) != " = ",
         lengths => lengths[1..].iter().all(|&len| len >= 2),
-    };
-    NAMES_A_PHONE.precedes(text, start)
-        || written_as_phone && (SUGGESTS_A_CALL.precedes(text, start) || is_offered(text, start))
+    }
 }
 
 /// Alone, `number` and `text` say nothing.
