@@ -9,7 +9,6 @@ Needs Linux, two cores, nginx, wrk and taskset, and `cargo build --release` firs
 
 import dataclasses
 import json
-import os
 import statistics
 import time
 from argparse import Namespace
@@ -59,9 +58,6 @@ def cpu(rig: Rig, args: Namespace) -> None:
 def latency(rig: Rig, args: Namespace) -> None:
     """µs added to the 99th percentile, at one connection"""
     hops, direct = side_by_side(rig, args), Hop(0, f"http://{rig.provider}")
-    # It would be on a machine of its own, and here must not hold up the load or the provider.
-    for thread in os.listdir(f"/proc/{rig.planes['control']}/task"):
-        os.sched_setscheduler(int(thread), os.SCHED_IDLE, os.sched_param(0))
 
     def p99(hop: Hop, kilobytes: int) -> float:
         turns, recorded = conversation(kilobytes << 10), rig.recorded()

@@ -32,7 +32,7 @@ def time_pages(address: str, operator_token: str, term: str, trace_id: str) -> N
         "all traces": "/traces?from=31d",
         "a search in all": f"/traces?from=31d&q={term}",
         "one trace": f"/traces/{trace_id}",
-        **{name: f"/{name}" for name in ("approvals", "policies", "evidence", "evidence/audit", "settings/keys")},
+        **{name: f"/{name}" for name in ("approvals", "policies", "evidence", "evidence/audit", "settings")},
     }
     for name, path in pages.items():
         times = [milliseconds(path) for _ in range(ROUNDS)]

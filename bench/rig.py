@@ -109,6 +109,10 @@ class Rig:
         flags = ["--admin-listen", self.control.removeprefix("http://")]
         self.start_cordon(self.other_core, "control", flags, {"CORDON_OPERATOR_TOKEN": self.operator})
         wait_for("the control plane", lambda: call("GET", f"{self.control}/readyz"))
+        # It would be on a machine of its own, and here must not hold up the load or the provider.
+        for thread in os.listdir(f"/proc/{self.planes['control']}/task"):
+            with suppress(ProcessLookupError):
+                os.sched_setscheduler(int(thread), os.SCHED_IDLE, os.sched_param(0))
         self.api("POST", "/tenants", {"slug": "bench"})
         for model, address in (("measured", self.provider), ("captured", self.capturing)):
             for kind, path in (("openai", "/v1"), ("anthropic", ""), ("gemini", "")):

@@ -53,7 +53,7 @@ async fn serve(shared: &Shared, request: Request, wanted: Option<&str>) -> Respo
     let mut recording = Recording::begin(&shared.spool, &agent, "models", &parts);
     let answer = async {
         shared.directory.refresh(&agent)?;
-        recording.open()?;
+        recording.open().await?;
         let names = callable(shared, &agent, vendor).await;
         match wanted {
             None => Ok::<_, Refusal>(page(vendor, &names)),

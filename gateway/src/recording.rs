@@ -26,6 +26,8 @@ pub(crate) struct Recording {
     /// Settled when the record closes.
     pub meter: Option<Box<Meter>>,
     pub span: Option<Box<PendingSpan>>,
+    /// Whoever drops this has the spool written before the agent gets its answer.
+    pub is_written_later: bool,
     error: Option<Code>,
     is_open: bool,
 }
@@ -46,7 +48,17 @@ impl Recording {
         let outcome = Outcome { id: trace.id, decision: Decision::Allowed, rules, findings, injections, result };
         let (spool, span) = (spool.clone(), PendingSpan::begin(&request.headers));
         METRICS.began();
-        Recording { spool, started: Instant::now(), trace, outcome, meter: None, span, error: None, is_open: false }
+        Recording {
+            spool,
+            started: Instant::now(),
+            trace,
+            outcome,
+            meter: None,
+            span,
+            is_written_later: false,
+            error: None,
+            is_open: false,
+        }
     }
 
     pub fn id(&self) -> Id {
@@ -54,13 +66,13 @@ impl Recording {
     }
 
     /// No record, no call: nothing may go upstream before this succeeds.
-    pub fn open(&mut self) -> Result<(), Refusal> {
-        self.spool.append(&Record::Opened(&*self.trace))?;
+    pub async fn open(&mut self) -> Result<(), Refusal> {
+        self.spool.stage(&Record::Opened(&*self.trace))?;
         self.is_open = true;
         METRICS.found(&self.trace.findings);
-        // A stream can stay open for long, and these are on disk now.
+        // A stream can stay open for long, and the spool has these now.
         (self.trace.excerpt, self.trace.findings, self.trace.declared_tools) = Default::default();
-        Ok(())
+        Ok(self.spool.write_together().await?)
     }
 
     pub fn advance(&mut self, progress: Progress) {
@@ -100,7 +112,8 @@ impl Drop for Recording {
         if self.is_open {
             let origin = Some(Origin::take_from(&mut self.trace));
             let Some(meter) = self.meter.take() else {
-                return self.spool.append_regardless(&Record::Closed(Ending { outcome: &self.outcome, origin }));
+                let close = if self.is_written_later { Spool::stage_regardless } else { Spool::append_regardless };
+                return close(&self.spool, &Record::Closed(Ending { outcome: &self.outcome, origin }));
             };
             let (spool, mut outcome) = (self.spool.clone(), self.outcome.clone());
             let mut closing = Box::pin(async move {

@@ -50,7 +50,7 @@ impl Call {
         let clearance = self.decide().await;
         self.shared.directory.refresh(&self.agent)?;
         let (clearance, limits) = clearance?;
-        self.recording.open()?;
+        self.recording.open().await?;
         self.reserve(limits).await?;
         let permit = match clearance {
             ToolClearance::Granted(permit) => permit,

@@ -76,7 +76,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
             }
         };
     let (forwarded, headers) = (Forwarded::from(parts), HeaderMap::new());
-    let call = Box::new(Call {
+    let mut call = Box::new(Call {
         shared,
         route,
         agent,
@@ -92,7 +92,12 @@ pub(crate) async fn serve(shared: Arc<Shared>, route: &'static Route, request: R
     if call.pass.wants_stream() {
         outlet::stream(call, clearance).await
     } else {
-        call.run(clearance).await.unwrap_or_default()
+        let spool = call.shared.spool.clone();
+        call.recording.is_written_later = true;
+        let response = call.run(clearance).await.unwrap_or_default();
+        // The call has happened, so the agent gets its answer even if the record has to wait for the disk.
+        let _ = spool.write_together().await;
+        response
     }
 }
 
@@ -116,7 +121,7 @@ async fn admit(
     if let Some(chain) = &chain {
         chain.prolong(shared, agent).await?;
     }
-    recording.open()?;
+    recording.open().await?;
     Ok((admitted, chain, seat))
 }
 

@@ -105,19 +105,41 @@ impl Spool {
         state.write_buffered().inspect_err(|_| state.buffered.truncate(earlier)).map_err(SpoolError::Disk)
     }
 
-    /// For what has happened already, such as the end of a call. It ignores the limit, and waits in memory while the
-    /// disk takes nothing.
-    pub fn append_regardless(&self, record: &Borrowed) {
+    /// Keeps the record in memory until the next write. Its call must wait for [`write_together`](Self::write_together).
+    pub fn stage(&self, record: &Borrowed) -> Result<(), SpoolError> {
+        let frame = encode(record)?;
+        let mut state = self.0.state.lock();
+        self.0.admit(&state).map(|()| state.buffered.extend_from_slice(&frame))
+    }
+
+    /// For what has happened already, such as the end of a call. It ignores the limit.
+    pub fn stage_regardless(&self, record: &Borrowed) {
         match encode(record) {
-            Ok(frame) => {
-                let mut state = self.0.state.lock();
-                state.buffered.extend_from_slice(&frame);
-                if state.fault.is_none() {
-                    // A failure is kept in `fault`, and the next sync writes again.
-                    let _ = state.write_buffered();
-                }
-            }
+            Ok(frame) => self.0.state.lock().buffered.extend_from_slice(&frame),
             Err(error) => tracing::error!("a record was not spooled: {error}"),
+        }
+    }
+
+    /// The same, but written at once. It waits in memory while the disk takes nothing.
+    pub fn append_regardless(&self, record: &Borrowed) {
+        self.stage_regardless(record);
+        // A failure is kept in `fault`, and the next sync writes again.
+        let _ = self.write_staged();
+    }
+
+    /// Lets the other calls that are ready stage their records first. One write then serves them all, and their next
+    /// steps run back to back, on warm caches.
+    pub async fn write_together(&self) -> Result<(), SpoolError> {
+        tokio::task::yield_now().await;
+        self.write_staged()
+    }
+
+    fn write_staged(&self) -> Result<(), SpoolError> {
+        let mut state = self.0.state.lock();
+        match state.fault {
+            _ if state.buffered.is_empty() => Ok(()),
+            Some(kind) => Err(SpoolError::Disk(kind.into())),
+            None => state.write_buffered().map_err(SpoolError::Disk),
         }
     }
 
