@@ -13,6 +13,7 @@ pub enum Class {
     Credentials,
     Personal,
     Network,
+    Names,
 }
 
 macro_rules! kinds {
@@ -34,6 +35,7 @@ kinds! {
     Personal: EMAIL, IBAN, CARD, SSN, NINO, CA_SIN, BR_CPF, IN_AADHAAR, FR_NIR, ES_DNI, IT_FISCAL_CODE, NL_BSN,
         PL_PESEL, PHONE;
     Network: IP_SUBNET, MAC_ADDRESS, IP_ADDRESS, CVE, HASH, HOSTNAME, PORT_NUMBER;
+    Names: STREET_ADDRESS, USERNAME, PERSON, ORGANIZATION, LOCATION;
 }
 
 impl Kind {
@@ -87,13 +89,14 @@ impl fmt::Debug for Kind {
 }
 
 impl Class {
-    pub const ALL: [Class; 3] = [Class::Credentials, Class::Personal, Class::Network];
+    pub const ALL: [Class; 4] = [Class::Credentials, Class::Personal, Class::Network, Class::Names];
 
     pub fn name(self) -> &'static str {
         match self {
             Class::Credentials => "credentials",
             Class::Personal => "personal",
             Class::Network => "network",
+            Class::Names => "names",
         }
     }
 
@@ -117,6 +120,7 @@ impl KindSet {
     pub const BUILT_IN: KindSet = KindSet((1 << BUILT_IN.len()) - 1);
     pub const CREDENTIALS: KindSet = Class::Credentials.kinds();
     pub const PERSONAL: KindSet = Class::Personal.kinds();
+    pub const NAMES: KindSet = Class::Names.kinds();
 
     pub const fn of(kind: Kind) -> KindSet {
         KindSet(1 << kind.0)
