@@ -5,6 +5,7 @@ mod commands;
 mod filter;
 mod listener;
 mod master_key;
+mod names;
 mod planes;
 mod process;
 mod secrets;

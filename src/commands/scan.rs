@@ -11,6 +11,7 @@ use cordon_redaction::{Context, KindSet, Scan, Scanner};
 use serde::{Deserialize, Serialize};
 
 use crate::filter;
+use crate::names::NamesOptions;
 
 const BUFFER: usize = 256 << 10;
 const MAX_LINE: u64 = 32 << 20;
@@ -22,6 +23,8 @@ pub struct ScanLines {
     jsonl: bool,
     /// The file to read [default: standard input]
     file: Option<PathBuf>,
+    #[command(flatten)]
+    names: NamesOptions,
 }
 
 #[derive(Deserialize)]
@@ -48,6 +51,7 @@ struct Found<'a> {
 
 impl ScanLines {
     pub fn run(self) -> anyhow::Result<()> {
+        self.names.load()?;
         let input = BufReader::with_capacity(BUFFER, filter::open(self.file.as_deref())?);
         filter::quiet_on_closed_pipe(scan_lines(input, BufWriter::with_capacity(BUFFER, io::stdout().lock())))
     }
