@@ -78,14 +78,14 @@ def formats(rig: Rig, args: Namespace) -> None:
     cordon = rig.cordon_hop()
     for kilobytes in GOAL_IN_HOPS:
         turns = conversation(kilobytes << 10)
-        chat = cost(rig, cordon, turns, args.seconds)
-        for wire in FORMATS[1:]:
-            check_redaction(rig, cordon, wire, turns)
-            print(
-                f"{kilobytes:>4} KB {wire.name:<20} {verdict(cost(rig, cordon, turns, args.seconds, wire) / chat, 1.3)}"
-            )
-        named = cost(rig, dataclasses.replace(cordon, conversation=f"c{kilobytes}-"), turns, args.seconds)
-        print(f"{kilobytes:>4} KB {'in a conversation':<20} {named / chat:.2f}", flush=True)
+        ways = {wire.name: (cordon, wire) for wire in FORMATS[1:]}
+        ways["in a conversation"] = dataclasses.replace(cordon, conversation=f"c{kilobytes}-"), CHAT
+        for name, (hop, wire) in ways.items():
+            check_redaction(rig, hop, wire, turns)
+            # In pairs, so that both sides of a ratio meet the same noise.
+            pairs = [(cost(rig, hop, turns, 1, wire), cost(rig, cordon, turns, 1)) for _ in range(args.rounds)]
+            ratio = statistics.median(ours / chat for ours, chat in pairs)
+            print(f"{kilobytes:>4} KB {name:<20} {verdict(ratio, 1.3) if hop is cordon else f'{ratio:.2f}'}", flush=True)
 
 
 def inputs(rig: Rig, args: Namespace) -> None:
@@ -131,7 +131,7 @@ def serve(rig: Rig, args: Namespace) -> None:
     time.sleep(2)
     print(f"idle: {verdict(rig.peak_megabytes('serve'), 60, ' MB')}")
     seconds = 10 * args.seconds
-    requests = send(rig, cordon, CHAT, conversation(1024), seconds, connections=128, pause_ms=19).requests
+    requests = send(rig, cordon, CHAT, conversation(1024), seconds, connections=512, pause_ms=85).requests
     start = time.monotonic()
     wait_for("every request to be searchable", lambda: rig.recorded() >= requests)
     lag = time.monotonic() - start
@@ -144,7 +144,7 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--agentgateway", type=Path, metavar="BINARY")
     parser.add_argument("--seconds", type=int, default=3, help="length of each measurement")
-    parser.add_argument("--rounds", type=int, default=3, help="CPU and latency are the median of this many")
+    parser.add_argument("--rounds", type=int, default=3, help="CPU, latency and formats are the median of this many")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     args = parser.parse_args()
     if args.agentgateway:
