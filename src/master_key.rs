@@ -4,14 +4,12 @@
 //! database, then renames the file. Whoever finds that file later asks the database which of the two keys holds.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cordon_control_plane::Host;
 use cordon_protocol::crypto::Key;
 use secrecy::{ExposeSecret, SecretString};
-use tempfile::NamedTempFile;
 
 use crate::secrets;
 
@@ -53,25 +51,24 @@ pub async fn rotate(data_dir: &Path, host: &Host) -> Result<String> {
     let files = KeyFiles::lock(data_dir)?;
     let (old, new) = (files.load(Some(host)).await?, chosen.map_or_else(Key::generate, Ok)?);
     ensure!(host.accepts(&old).await?, cordon_control_plane::OpenError::WrongMasterKey);
-    files.write(&files.next, &new)?;
+    write(&files.next, &new)?;
     host.rotate_master_key(&old, &new).await?;
     files.promote_next()?;
     Ok(format!("The new master key is in {}. Back it up; older backups need the old key.", files.current.display()))
 }
 
 /// Holds a lock on the folder, so that a start cannot meet half a rotation.
-struct KeyFiles<'a> {
-    data_dir: &'a Path,
+struct KeyFiles {
     folder: File,
     current: PathBuf,
     next: PathBuf,
 }
 
-impl KeyFiles<'_> {
-    fn lock(data_dir: &Path) -> Result<KeyFiles<'_>> {
+impl KeyFiles {
+    fn lock(data_dir: &Path) -> Result<KeyFiles> {
         let folder = File::open(data_dir).and_then(|folder| folder.lock().map(|()| folder));
         let folder = folder.with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
-        Ok(KeyFiles { data_dir, folder, current: data_dir.join(FILE), next: data_dir.join("master.key.next") })
+        Ok(KeyFiles { folder, current: data_dir.join(FILE), next: data_dir.join("master.key.next") })
     }
 
     async fn load(&self, installed: Option<&Host>) -> Result<Key> {
@@ -82,22 +79,10 @@ impl KeyFiles<'_> {
                 "this database needs its master key: set {VARIABLE} or restore {}. Nothing was changed",
                 self.current.display()
             ),
-            None if !self.current.exists() => self.write(&self.current, &Key::generate()?)?,
+            None if !self.current.exists() => write(&self.current, &Key::generate()?)?,
             None => {}
         }
         read(&self.current)
-    }
-
-    /// The file has mode 0600, and is whole and on the disk before anything is sealed with it.
-    fn write(&self, path: &Path, key: &Key) -> Result<()> {
-        let write = || -> Result<()> {
-            let mut draft = NamedTempFile::new_in(self.data_dir)?;
-            writeln!(draft, "{}", key.expose_base64())?;
-            draft.as_file().sync_all()?;
-            draft.persist(path)?;
-            Ok(self.folder.sync_all()?)
-        };
-        write().with_context(|| format!("cannot write {}", path.display()))
     }
 
     fn promote_next(&self) -> Result<()> {
@@ -108,4 +93,8 @@ impl KeyFiles<'_> {
 
 fn read(path: &Path) -> Result<Key> {
     secrets::read_file(path)?.expose_secret().parse().with_context(|| format!("{} is not a master key", path.display()))
+}
+
+fn write(path: &Path, key: &Key) -> Result<()> {
+    secrets::write_file(path, format!("{}\n", key.expose_base64()).as_bytes())
 }

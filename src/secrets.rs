@@ -1,6 +1,6 @@
 //! Secrets come from variables or files, never from flags, which other users of the machine can read.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
 use std::str::FromStr;
 use std::{env, fs};
@@ -8,6 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, anyhow, bail};
 use encoding_rs_io::DecodeReaderBytes;
 use secrecy::{ExposeSecret, SecretString};
+use tempfile::NamedTempFile;
 
 /// The variable `name`, or the file that `name_FILE` names. An empty variable counts as unset.
 pub fn read(name: &str) -> Result<Option<SecretString>> {
@@ -44,4 +45,17 @@ pub fn read_file(path: &Path) -> Result<SecretString> {
         "" => bail!("{} is empty", path.display()),
         secret => Ok(secret.into()),
     }
+}
+
+/// The file has mode 0600, and is whole and on the disk when this returns.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> Result<()> {
+        let folder = path.parent().filter(|&folder| folder != "").unwrap_or(Path::new("."));
+        let mut draft = NamedTempFile::new_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        Ok(fs::File::open(folder)?.sync_all()?)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
 }

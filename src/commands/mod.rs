@@ -11,6 +11,7 @@ mod host;
 mod policy;
 mod prices;
 mod redact;
+mod restore;
 mod scan;
 mod serve;
 mod traces;
@@ -51,8 +52,10 @@ pub enum Command {
     Evidence(evidence::Evidence),
     /// Check an evidence export, with no server
     Verify(verify::Verify),
-    /// Replace the sensitive values in a log or another file
+    /// Replace the sensitive values in logs and other files
     Redact(redact::Redact),
+    /// Turn the placeholders of `cordon redact --vault` back into their values
+    Restore(restore::Restore),
     /// Report the sensitive values and the injection score of each text
     Scan(scan::ScanLines),
     #[command(flatten)]
@@ -78,6 +81,7 @@ impl Command {
             Command::Evidence(command) => command.run(),
             Command::Verify(command) => command.run(),
             Command::Redact(command) => command.run(),
+            Command::Restore(command) => command.run(),
             Command::Scan(command) => command.run(),
             Command::Admin(command) => command.run(),
             Command::Completions { shell } => {

@@ -1,18 +1,48 @@
 //! What the commands that read a file or a pipe share.
 
 pub mod any_bytes;
+pub mod copy;
+pub mod leftovers;
+mod recurring;
 pub mod redactor;
+mod text_check;
+pub mod vault_file;
+pub mod walk;
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, Cursor, IsTerminal, Read, Write};
 use std::path::Path;
 
 use anyhow::Context;
+use cordon_redaction::visible;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-/// Opens a file, or standard input for none or `-`. UTF-16 with a byte-order mark is read as UTF-8.
-pub fn open(path: Option<&Path>) -> anyhow::Result<impl Read + Send + use<>> {
+const GZIP: [u8; 2] = [0x1F, 0x8B];
+
+pub struct Input {
+    text: Box<dyn Read + Send>,
+    pub is_gzip: bool,
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.text.read(buffer)
+    }
+}
+
+/// A fault of one input, which leaves the others worth reading.
+#[derive(Debug, thiserror::Error)]
+pub enum Unreadable {
+    #[error("cannot read the input")]
+    Failed,
+    #[error("the input is not text: {0}")]
+    NotText(&'static str),
+}
+
+/// Opens a file, or standard input for none or `-`. Gzip is unpacked, and UTF-16 with a byte-order mark read as UTF-8.
+pub fn open(path: Option<&Path>) -> anyhow::Result<Input> {
     let (input, len): (Box<dyn Read + Send>, _) = match path.filter(|&path| path != "-") {
         None => (Box::new(io::stdin()), None),
         Some(path) => {
@@ -21,7 +51,20 @@ pub fn open(path: Option<&Path>) -> anyhow::Result<impl Read + Send + use<>> {
             (Box::new(file), len)
         }
     };
-    Ok(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(progress(len)?.wrap_read(input)))
+    let (mut input, mut start) = (progress(len)?.wrap_read(input), Vec::new());
+    input.by_ref().take(GZIP.len() as u64).read_to_end(&mut start).context(Unreadable::Failed)?;
+    let (is_gzip, input) = (start == GZIP, Cursor::new(start).chain(input));
+    let bytes: Box<dyn Read + Send> = if is_gzip { Box::new(MultiGzDecoder::new(input)) } else { Box::new(input) };
+    Ok(Input { text: Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(bytes)), is_gzip })
+}
+
+pub fn write(bytes: &[u8], output: &mut impl Write) -> anyhow::Result<()> {
+    output.write_all(bytes).and_then(|()| output.flush()).context("cannot write the output")
+}
+
+/// A path that is safe to print on a terminal.
+pub fn shown(path: &Path) -> String {
+    visible(&path.to_string_lossy()).into()
 }
 
 /// A bar on standard error, if that is a terminal and the output goes elsewhere.

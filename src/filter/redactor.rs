@@ -1,18 +1,30 @@
-//! Redacts a text of any length, piece by piece.
+//! Redacts texts of any length, piece by piece.
 
-use std::collections::VecDeque;
+use std::collections::HashSet;
+use std::sync::Arc;
 
+use anyhow::{Result, anyhow, ensure};
 use cordon_redaction::{
-    Context, Edit, Finding, HoldBack, Kind, KindSet, KnownValues, Scan, Scanner, Sighting, Vault, apply, mask, untangle,
+    Context, Edit, Finding, HoldBack, Kind, KindSet, NameModel, Scan, Scanner, Sighting, Vault, apply, apply_into,
+    mask, mentions, untangle,
 };
 
 use super::any_bytes;
+use super::recurring::{Recurring, add_uncovered};
+use super::vault_file::{VaultFile, Writer};
 
-/// How many of the latest values that only their context gave away are also replaced where they stand alone.
-const MAX_RECURRING: usize = 1000;
+/// The kind of input that reads as a placeholder. It restores to itself, and so never to somebody's value.
+const LOOK_ALIKE: &str = "LITERAL";
+
+pub struct Rules {
+    pub scanner: Scanner,
+    /// The kinds that get a mask and no placeholder.
+    pub masked: KindSet,
+    pub model: Option<Arc<dyn NameModel>>,
+}
 
 pub struct Redactor {
-    scanner: Scanner,
+    rules: Rules,
     hold_back: HoldBack,
     values: Values,
 }
@@ -20,70 +32,131 @@ pub struct Redactor {
 #[derive(Default)]
 struct Values {
     vault: Vault,
-    recurring: VecDeque<(Kind, String)>,
-    search: Option<KnownValues>,
+    file: Option<Writer>,
+    recurring: Recurring,
 }
 
 impl Redactor {
-    pub fn new(kinds: KindSet) -> Redactor {
-        Redactor { scanner: Scanner::new(kinds), hold_back: HoldBack::default(), values: Values::default() }
+    pub fn new(rules: Rules, file: Option<VaultFile>) -> Result<Redactor> {
+        let values = file.map(Values::kept_in).transpose()?.unwrap_or_default();
+        Ok(Redactor { rules, hold_back: HoldBack::default(), values })
     }
 
-    /// Appends to `out` all that is safe to write so far.
-    pub fn push(&mut self, piece: &[u8], out: &mut Vec<u8>) -> anyhow::Result<()> {
-        let settled = self.hold_back.push(&self.scanner, Context::default(), &any_bytes::to_text(piece));
-        self.values.replace(&self.scanner, settled.text, settled.scan, out)
+    /// Starts a new text, even if the last one was given up halfway.
+    pub fn begin(&mut self) {
+        self.hold_back = HoldBack::default();
     }
 
-    pub fn finish(&mut self, out: &mut Vec<u8>) -> anyhow::Result<()> {
-        let settled = self.hold_back.finish(&self.scanner, Context::default());
-        self.values.replace(&self.scanner, settled.text, settled.scan, out)
+    /// Appends to `out` all that is settled so far. Call `save` before writing it.
+    pub fn push(&mut self, piece: &[u8], out: &mut Vec<u8>) -> Result<()> {
+        let settled = self.hold_back.push(&self.rules.scanner, Context::default(), &any_bytes::to_text(piece));
+        self.values.replace(&self.rules, settled.text, settled.scan, out)
+    }
+
+    pub fn finish(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        let settled = self.hold_back.finish(&self.rules.scanner, Context::default());
+        self.values.replace(&self.rules, settled.text, settled.scan, out)
+    }
+
+    /// Redacts a file's name, where `_`, `-` and `.` may stand for spaces.
+    pub fn name(&mut self, name: &[u8]) -> Result<Vec<u8>> {
+        let (text, mut scan, mut spaced, mut out) =
+            (any_bytes::to_text(name), Scan::default(), Scan::default(), vec![]);
+        self.rules.scanner.scan(&text, Context::default(), &mut scan);
+        for spaces in [&['_'][..], &['_', '-'], &['_', '-', '.']] {
+            let words = text.replace(spaces, " ");
+            self.rules.scanner.scan(&words, Context::default(), &mut spaced);
+            self.values.recurring.extend(&words, &mut spaced.findings);
+            add_uncovered(&text, &mut scan.findings, spaced.findings.drain(..));
+        }
+        self.values.replace(&self.rules, &text, &scan, &mut out).map(|()| out)
     }
 
     pub fn is_inside_key(&self) -> bool {
         self.hold_back.is_inside_key()
     }
+
+    pub fn save(&mut self) -> Result<()> {
+        let Values { vault, file, .. } = &mut self.values;
+        file.as_mut().filter(|_| vault.take_changed()).map_or(Ok(()), |file| file.save(vault))
+    }
+
+    pub fn has_just_saved(&self) -> bool {
+        self.values.file.as_ref().is_some_and(Writer::has_just_saved)
+    }
 }
 
 impl Values {
-    fn replace(&mut self, scanner: &Scanner, text: &str, scan: &Scan, out: &mut Vec<u8>) -> anyhow::Result<()> {
-        self.learn(text, &scan.findings)?;
+    fn kept_in(file: VaultFile) -> Result<Values> {
+        let ((file, vault), mut recurring) = (file.lock()?, Recurring::keeping_all());
+        let known = vault.entries().filter(|(_, entry)| entry.sighting.by_context);
+        recurring.learn(known.filter_map(|(kind, it)| Some((Kind::parse(kind)?, it.value.to_string()))).collect())?;
+        Ok(Values { vault, file: Some(file), recurring })
+    }
+
+    fn replace(&mut self, rules: &Rules, text: &str, scan: &Scan, out: &mut Vec<u8>) -> Result<()> {
         let mut findings = scan.findings.clone();
-        if let Some(search) = &self.search {
-            search.extend(text, &mut findings);
+        if let Some(model) = rules.model.as_ref().filter(|_| !text.is_empty()) {
+            let names = model.find(&[text]).map_err(|error| anyhow!("the model of names failed: {error}"))?;
+            let wanted = names.into_iter().flatten().filter(|found| rules.scanner.kinds().contains(found.kind));
+            add_uncovered(text, &mut findings, wanted.map(|found| Finding { by_context: true, ..found }));
         }
+        self.learn(text, &findings)?;
+        self.recurring.extend(text, &mut findings);
         let mut edits = Vec::with_capacity(findings.len());
         for found in findings {
-            let name = scanner.name(found.kind);
-            let is_credential = found.kinds.intersects(KindSet::CREDENTIALS);
-            let with = if is_credential { mask(name) } else { self.placeholder(name, found.value(text)) };
+            let name = rules.scanner.name(found.kind);
+            let with = match found.kinds.intersects(rules.masked) {
+                true => mask(name),
+                false => self.placeholder(name, found.value(text), found.by_context)?,
+            };
             edits.push(Edit { span: found.span, with });
         }
         edits.extend(scan.hidden.iter().map(|span| Edit { span: span.clone(), with: String::new() }));
         untangle(&mut edits);
-        any_bytes::append_bytes(&apply(text, &edits), out);
+        let redacted = if self.file.is_some() { self.apply_escaping(text, &edits)? } else { apply(text, &edits) };
+        any_bytes::append_bytes(&redacted, out);
         Ok(())
     }
 
-    fn learn(&mut self, text: &str, findings: &[Finding]) -> anyhow::Result<()> {
-        let mut has_learnt = false;
-        let recurs = |found: &&Finding| found.by_context && !found.kind.is_credential();
-        for found in findings.iter().filter(recurs).filter(|found| !self.vault.holds(found.value(text))) {
-            self.recurring.push_front((found.kind, found.value(text).into()));
-            has_learnt = true;
+    /// Look-alikes are sought once hidden characters are gone, since removing those can make one.
+    fn apply_escaping(&mut self, text: &str, edits: &[Edit]) -> Result<String> {
+        let (mut out, mut plain, mut copied) = (String::with_capacity(text.len()), String::new(), 0);
+        for edit in edits {
+            plain.push_str(&text[copied..edit.span.start]);
+            copied = edit.span.end;
+            if !edit.with.is_empty() {
+                self.escape(plain.drain(..).as_str(), &mut out)?;
+                out.push_str(&edit.with);
+            }
         }
-        if has_learnt {
-            self.recurring.truncate(MAX_RECURRING);
-            self.search = KnownValues::new(self.recurring.iter().map(|(kind, value)| (*kind, value.as_str())))?;
-        }
+        self.escape(&(plain + &text[copied..]), &mut out).map(|()| out)
+    }
+
+    fn escape(&mut self, plain: &str, out: &mut String) -> Result<()> {
+        let edits = mentions(plain)
+            .map(|it| Ok(Edit { with: self.placeholder(LOOK_ALIKE, &plain[it.span.clone()], false)?, span: it.span }));
+        apply_into(plain, &edits.collect::<Result<Vec<_>>>()?, out);
         Ok(())
     }
 
-    /// A full vault starts afresh. Its numbers go on, so two values never share a placeholder.
-    fn placeholder(&mut self, kind: &str, value: &str) -> String {
-        self.vault.tokenize(kind, value, Sighting::default()).unwrap_or_else(|_| {
+    fn learn(&mut self, text: &str, findings: &[Finding]) -> Result<()> {
+        let mut seen = HashSet::new();
+        let recurring =
+            findings.iter().filter(|found| found.by_context && !found.kinds.intersects(KindSet::CREDENTIALS));
+        let values = recurring.map(|found| (found.kind, found.value(text)));
+        let new = values.filter(|&(_, value)| !self.vault.holds(value) && seen.insert(value));
+        self.recurring.learn(new.map(|(kind, value)| (kind, value.into())).collect())
+    }
+
+    /// A full vault that is not kept starts afresh. Its numbers go on, so two values never share a placeholder.
+    fn placeholder(&mut self, kind: &str, value: &str, by_context: bool) -> Result<String> {
+        let sighting = Sighting { by_context, ..Sighting::default() };
+        self.vault.tokenize(kind, value, sighting).or_else(|_| {
+            let (values, mebibytes) = (Vault::MAX_VALUES, Vault::MAX_BYTES >> 20);
+            ensure!(self.file.is_none(), "the vault is full, at {values} values or {mebibytes} MiB; use a new one");
             self.vault = self.vault.lapsed();
-            self.vault.tokenize(kind, value, Sighting::default()).unwrap_or_else(|_| mask(kind))
+            Ok(self.vault.tokenize(kind, value, sighting).unwrap_or_else(|_| mask(kind)))
         })
     }
 }

@@ -25,6 +25,7 @@ mod injection;
 mod inputs;
 mod keys;
 mod limits;
+mod logs;
 mod mcp;
 mod mcp_approvals;
 mod oidc;

@@ -1,7 +1,7 @@
 //! `cordon policy`: policies as files under version control.
 
 mod cases;
-mod files;
+pub mod files;
 mod remote;
 
 use std::path::PathBuf;

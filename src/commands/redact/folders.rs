@@ -1,0 +1,87 @@
+//! Mirrors files and folders under `--output`.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::filter::redactor::Redactor;
+use crate::filter::walk::{self, Source};
+use crate::filter::{copy, shown};
+
+/// Left on the end of a name, where an address would otherwise take them in.
+const EXTENSIONS: [&str; 13] =
+    ["csv", "err", "gz", "html", "json", "jsonl", "log", "ndjson", "out", "tsv", "txt", "xml", "yaml"];
+
+/// Makes the folder, and gives its real path.
+pub fn prepare(output: &Path, inputs: &[PathBuf], secrets: &[PathBuf]) -> Result<PathBuf> {
+    let inputs = inputs.iter().map(|input| walk::real(input)).collect::<Result<Vec<_>>>()?;
+    fs::create_dir_all(output).with_context(|| format!("cannot make the folder {}", shown(output)))?;
+    let output = walk::real(output)?;
+    for input in inputs {
+        ensure!(!input.starts_with(&output), "--output holds the input {}; choose another folder", shown(&input));
+    }
+    let is_apart = !secrets.iter().any(|secret| secret.starts_with(&output));
+    ensure!(is_apart, "the vault or its key would be shared along with --output; keep them elsewhere");
+    Ok(output)
+}
+
+/// The copies get their names last, when every value that a name could hold is known.
+pub fn mirror(sources: &[Source], output: &Path, redactor: &mut Redactor) -> Result<()> {
+    let cannot_write = || format!("cannot write in {}", shown(output));
+    let drafts = tempfile::Builder::new().prefix(".unfinished-").tempdir_in(output).with_context(cannot_write)?;
+    let mut copies = Vec::new();
+    let failed = walk::read_each(sources, |source, input| {
+        let (draft, as_gzip) = (drafts.path().join(copies.len().to_string()), input.is_gzip);
+        copy::redact(input, redactor, File::create(&draft).with_context(cannot_write)?, as_gzip)?;
+        copies.push((draft, source.name.clone()));
+        Ok(())
+    })?;
+    for (_, name) in &mut copies {
+        *name = name.iter().map(|part| safe_name(part.as_bytes(), redactor)).collect::<Result<_>>()?;
+    }
+    redactor.save()?;
+    let mut taken = HashSet::new();
+    for (draft, name) in &copies {
+        let mut free = name.clone();
+        for number in 2_u64.. {
+            if taken.insert(free.clone()) {
+                break;
+            }
+            let mut numbered = OsString::from(format!("{number}-"));
+            numbered.extend(name.file_name());
+            free = name.with_file_name(numbered);
+        }
+        place(draft, output, &free).with_context(|| format!("cannot write {}", shown(&output.join(&free))))?;
+    }
+    eprintln!("Files written to {}: {} of {}", shown(output), copies.len(), sources.len());
+    walk::all_read(failed)
+}
+
+fn safe_name(name: &[u8], redactor: &mut Redactor) -> Result<OsString> {
+    let is_extension = |part: &[u8]| EXTENSIONS.iter().any(|known| part.eq_ignore_ascii_case(known.as_bytes()));
+    let is_rotation = |part: &[u8]| part.len() <= 2 && part.iter().all(u8::is_ascii_digit);
+    let (mut stem, mut at) = (name.len(), name.len());
+    for part in name.rsplit(|&byte| byte == b'.').take_while(|part| is_extension(part) || is_rotation(part)) {
+        at = at.saturating_sub(part.len() + 1);
+        if is_extension(part) {
+            stem = at;
+        }
+    }
+    let safe = [&redactor.name(&name[..stem])?, &name[stem..]].concat();
+    // Removing hidden characters can leave `..`.
+    Ok(OsString::from_vec(if safe.iter().all(|&byte| byte == b'.') { b"_".into() } else { safe }))
+}
+
+fn place(draft: &Path, output: &Path, name: &Path) -> Result<()> {
+    let mut target = output.to_owned();
+    for part in name {
+        ensure!(!target.is_symlink(), "{} is a link", shown(&target));
+        fs::create_dir_all(&target)?;
+        target.push(part);
+    }
+    Ok(fs::rename(draft, target)?)
+}
