@@ -6,9 +6,9 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::Kind;
 use crate::ascii::HEX;
 use crate::view::View;
+use crate::{Kind, KindSet};
 
 /// The form that all spellings of a value share. A credential has only one spelling.
 pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
@@ -38,6 +38,9 @@ pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
         Kind::CVE => value.to_ascii_uppercase().into(),
         Kind::HOSTNAME => value.to_ascii_lowercase().into(),
         Kind::HASH if HEX.has_all(value) => value.to_ascii_lowercase().into(),
+        _ if KindSet::NAMES.contains(kind) => {
+            value.split_whitespace().collect::<Vec<_>>().join(" ").nfkc().flat_map(char::to_lowercase).collect()
+        }
         _ => value.into(),
     }
 }

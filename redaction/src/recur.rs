@@ -1,12 +1,15 @@
 //! Finding other occurrences of values that were recognised only by their context.
 
+use std::ops::Range;
+
 use aho_corasick::{AhoCorasick, AhoCorasickKind, BuildError, MatchKind};
 use foldhash::HashSet;
 
+use crate::detect::lexicon::{EVERYDAY_WORD, FUNCTION_WORD, NO_NAME};
 use crate::view::View;
 use crate::{Finding, Kind, KindSet};
 
-/// Shorter values recur by chance too often to be replaced on sight.
+/// Shorter values recur by chance too often to be replaced on sight, unless they are names such as `Li`.
 const MIN_LEN: usize = 3;
 const CONFIDENCE: f32 = 0.8;
 
@@ -19,8 +22,10 @@ impl KnownValues {
     /// `None` when there is nothing to search for.
     pub fn new<'a>(values: impl Iterator<Item = (Kind, &'a str)>) -> Result<Option<KnownValues>, BuildError> {
         let mut seen = HashSet::default();
-        let (kinds, values): (Vec<_>, Vec<_>) =
-            values.filter(|(_, value)| value.len() >= MIN_LEN && seen.insert(*value)).unzip();
+        let (kinds, values): (Vec<_>, Vec<_>) = values
+            .flat_map(|(kind, value)| std::iter::once(value).chain(name_parts(kind, value)).map(move |it| (kind, it)))
+            .filter(|&(kind, value)| is_long_enough(kind, value) && seen.insert(value))
+            .unzip();
         if values.is_empty() {
             return Ok(None);
         }
@@ -41,8 +46,9 @@ impl KnownValues {
             let next = findings[..known].partition_point(|found| found.span.end <= span.start);
             let covered = findings[..known].get(next).is_some_and(|found| found.span.start < span.end);
             let shares_character = findings[known..].last().is_some_and(|last| last.span.end > span.start);
-            if is_whole && !covered && !shares_character {
-                let kind = self.kinds[hit.pattern()];
+            let kind = self.kinds[hit.pattern()];
+            let is_meant = || !KindSet::NAMES.contains(kind) || reads_as_name(view.text(), hit.range());
+            if is_whole && !covered && !shares_character && is_meant() {
                 let kinds = KindSet::of(kind);
                 let decoded = view.decoded(&hit.range());
                 findings.push(Finding { span, kind, kinds, confidence: CONFIDENCE, by_context: true, decoded });
@@ -52,6 +58,34 @@ impl KnownValues {
             findings.sort_by_key(|found| found.span.start);
         }
     }
+}
+
+fn is_long_enough(kind: Kind, value: &str) -> bool {
+    value.len() >= MIN_LEN || kind == Kind::PERSON && matches!(value.as_bytes(), [b'A'..=b'Z', b'a'..=b'z'])
+}
+
+/// Someone introduced by a full name is then called by a part of it.
+fn name_parts(kind: Kind, value: &str) -> impl Iterator<Item = &str> {
+    let parts = (kind == Kind::PERSON && value.contains(' ')).then(|| value.split([' ', ','])).into_iter().flatten();
+    parts.filter(|part| {
+        part.starts_with(char::is_uppercase) && !part.ends_with('.') && !NO_NAME.has(part) && !FUNCTION_WORD.has(part)
+    })
+}
+
+/// A name that is also a common word counts only where the word would be out of place.
+fn reads_as_name(text: &str, span: Range<usize>) -> bool {
+    let (before, name, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
+    // Two letters turn up in any base64.
+    if name.len() < MIN_LEN && (before.ends_with(['+', '/', '_']) || after.starts_with(['+', '/', '_', '='])) {
+        return false;
+    }
+    if name.starts_with(char::is_uppercase) {
+        let starts_sentence =
+            || before.trim_end_matches([' ', '"']).chars().next_back().is_none_or(|c| ".!?\n".contains(c));
+        return !(FUNCTION_WORD.has(name) && after.starts_with([' ', '\'']) && starts_sentence());
+    }
+    let is_common = EVERYDAY_WORD.has(name) || FUNCTION_WORD.has(name) || NO_NAME.has(name);
+    !is_common || before.ends_with(['~', '@']) || after.starts_with('@') || before.ends_with("user ")
 }
 
 pub(crate) fn is_word_edge(text: &str, at: usize) -> bool {

@@ -65,7 +65,7 @@ impl Scanner {
     /// Clears `scan` and fills it with what `text` holds.
     #[inline]
     pub fn scan(&self, text: &str, context: Context<'_>, scan: &mut Scan) {
-        if self.custom.is_none() && detect::is_plainly_empty(text, context) {
+        if self.custom.is_none() && !self.kinds.intersects(KindSet::NAMES) && detect::is_plainly_empty(text, context) {
             scan.clear()
         } else {
             self.scan_from(text, 0, context, scan)

@@ -13,6 +13,7 @@ mod iban;
 mod ip;
 mod lettered_id;
 mod mac;
+mod names;
 mod national_id;
 mod number;
 mod phone;
@@ -24,11 +25,13 @@ use std::ops::Range;
 
 pub(crate) use credential::end_of_overlong;
 pub(crate) use email::is_letter;
+pub(crate) use names::lexicon;
 pub(crate) use text::{LOOK_BEHIND, MAX_LEAD, Text};
 
 use self::credential::{
     assignment, authorization, aws_secret, cookie, jwt, option, private_key, stated, url_password, vendor,
 };
+use self::names::{account, labelled, person, postal};
 use self::number::Number;
 use self::triggers::{Triggers, Wants};
 use crate::ascii::{ALPHA, DIGIT};
@@ -74,12 +77,15 @@ pub(crate) trait Verdicts {
 
 #[derive(Clone, Copy)]
 enum Detector {
+    Account,
+    Addressed,
     Assignment,
     Authorization,
     AwsSecret,
     Card,
     Cookie,
     Cve,
+    DisplayName,
     Dni,
     Email,
     FiscalCode,
@@ -89,6 +95,7 @@ enum Detector {
     Ipv4,
     Ipv6,
     Jwt,
+    Labelled,
     Mac,
     NationalId,
     Nie,
@@ -96,6 +103,7 @@ enum Detector {
     PasswordOption,
     Phone,
     Port,
+    Postal,
     PrivateKey,
     StatedPassword,
     StatedToken,
@@ -122,7 +130,7 @@ pub(crate) fn is_plainly_empty(text: &str, context: Context<'_>) -> bool {
 /// Runs the detectors of `kinds` over the text from `from` on. What lies before is context.
 #[inline]
 pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, verdicts: &mut V) {
-    let mut dispatch = Dispatch { text, kinds, verdicts, resume: Default::default() };
+    let mut dispatch = Dispatch { text, kinds, verdicts, resume: [0; _] };
     if from == 0 {
         dispatch.ask(Detector::Assignment, 0, |text, _| assignment::under_key(text));
         dispatch.note_if_undecided(0);
@@ -134,6 +142,9 @@ pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, ver
     }
     if kinds.contains(Kind::PORT_NUMBER) {
         dispatch.ask_at_each(Detector::Port, triggers::first_digits(text, from), port::find);
+    }
+    if kinds.intersects(KindSet::NAMES) {
+        dispatch.find_names(from);
     }
 }
 
@@ -226,6 +237,19 @@ impl<V: Verdicts> Dispatch<'_, V> {
             self.ask(Detector::NationalId, at, |text, _| national_id::find(text, &number, kinds));
             self.ask_for(Kind::CARD, Detector::Card, at, |text, _| card::find(text, &number));
             self.ask_for(Kind::PHONE, Detector::Phone, at, |text, _| phone::find(text, &number));
+        }
+    }
+
+    #[inline(never)]
+    fn find_names(&mut self, from: usize) {
+        let (text, kinds) = (self.text, self.kinds);
+        for at in names::word_starts(text, from) {
+            self.ask(Detector::Labelled, at, |text, at| labelled::find(text, at).filter(|it| kinds.contains(it.kind)));
+            self.ask_for(Kind::USERNAME, Detector::Account, at, account::find);
+            self.ask_for(Kind::PERSON, Detector::Addressed, at, person::addressed);
+            self.ask_for(Kind::PERSON, Detector::DisplayName, at, person::display_name);
+            self.ask_for(Kind::STREET_ADDRESS, Detector::Postal, at, postal::find);
+            self.note_if_undecided(at);
         }
     }
 

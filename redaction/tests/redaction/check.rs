@@ -7,7 +7,7 @@ use cordon_redaction::{Context, Edit, HoldBack, Kind, KindSet, Scan, Scanner, Se
 /// Checks rows in which each expected finding is marked `«KIND value»`, and reports all that fail.
 pub fn check<S: AsRef<str>>(context: Context<'_>, rows: impl IntoIterator<Item = S>) {
     let on_request = KindSet::from_iter([Kind::CVE, Kind::HASH, Kind::HOSTNAME, Kind::PORT_NUMBER]);
-    check_kinds(KindSet::BUILT_IN - on_request, context, rows);
+    check_kinds(KindSet::BUILT_IN - KindSet::NAMES - on_request, context, rows);
 }
 
 pub fn check_kinds<S: AsRef<str>>(kinds: KindSet, context: Context<'_>, rows: impl IntoIterator<Item = S>) {

@@ -1,6 +1,6 @@
 //! Properties of streams and of stand-ins, on seeded random texts.
 
-use cordon_redaction::{HoldBack, Kind};
+use cordon_redaction::{HoldBack, Kind, KindSet, Scanner};
 use fastrand::Rng;
 
 use crate::check::{PROMPT, REPLY, characters, finding_in_stand_ins, occurrences, scan, scanner, stream, under};
@@ -19,6 +19,8 @@ const FRAGMENTS: &str = "ana@example.test|józef@przykład.pl|a@b|ana%40example.
     10.1.0.0/16|db-1.example.com|host |port |443|CVE-2021-44228|‹hex 32›|mysql -p|Cookie: sid=|\
     10.0.0.5|8.8.8.8|2001:db8::1|::ffff:203.0.113.7|‹jwt›|‹b62 12›|‹b64 40›|‹hex 4›|‹digit 1›|‹digit 4›|password|\
     password=|password: \"|api_key = '|token:|Authorization: |Bearer |Basic |postgres://app:|@db.example.test|phone |\
+    first_name: |\"city\": \"|Customer: |user=|<surname>|Ana Silva|Li|van der Berg|Dr. |Ana Silva <ana@example.test>|/home/|\
+    C:\\Users\\|asilva|Invalid user | from |12 High Street|London|SW1A 1AA|IL 62704|Hauptstraße 5|10115 Berlin|Apt 4|\
     password is |--password |token |-u a:|name: password value: |call |card |version |ext|the|Good|x|e|ａ|＠|４|ﬁ|é|漢|\u{200B}|\u{301}|\u{1F3F4}|\u{E0067}|\u{E0062}|[REDACTED:JWT]";
 const GLUE: &str = " | | | | ||||\n|\\n|, |. |.|-|_|:|=|/|\"|'|(|)|<|>|&|;|+|@|~|\\";
 
@@ -64,7 +66,8 @@ fn for_all_texts(fault: impl Fn(&str, &mut Rng) -> Option<String>) {
 #[test]
 fn a_stream_equals_the_buffered_scan_however_it_is_cut() {
     for_all_texts(|text, rng| {
-        let context = rng.choice([PROMPT, PROMPT, REPLY, under("password"), under("phone")]).unwrap();
+        let context =
+            rng.choice([PROMPT, PROMPT, REPLY, under("password"), under("phone"), under("last_name")]).unwrap();
         let (streamed, whole) = (stream(&random_pieces(text, rng), context), scan(text, context));
         (streamed.text != text || streamed.scan != whole)
             .then(|| format!("{text:?} {context:?}\n streamed {:?}\n buffered {whole:?}", streamed.scan))
@@ -104,6 +107,16 @@ fn text_that_can_become_nothing_is_let_through_at_once() {
 
 #[test]
 fn ordinary_prose_is_delayed_by_at_most_one_word() {
+    assert_prose_is_delayed_by_at_most(1, &Scanner::new(KindSet::BUILT_IN - KindSet::NAMES));
+}
+
+/// Capitalised words in a row could be a name or a street.
+#[test]
+fn looking_for_names_delays_prose_by_a_few_words_at_most() {
+    assert_prose_is_delayed_by_at_most(6, &scanner());
+}
+
+fn assert_prose_is_delayed_by_at_most(limit: usize, scanner: &Scanner) {
     const WORDS: &str = "the a I Good morning, well. it's password token key is Basic Because call phone card version \
         Note: e.g. (see below) 3 10 2026 well-known and/or \"quoted\" **bold** café Привет answer: 50% $5 & < 1.";
     let words: Vec<_> = WORDS.split(' ').collect();
@@ -115,9 +128,9 @@ fn ordinary_prose_is_delayed_by_at_most_one_word() {
         let (text, mut hold_back, mut held) = (prose.join(" "), HoldBack::default(), String::new());
         for piece in random_pieces(&text, &mut rng) {
             held += piece;
-            held.drain(..hold_back.push(&scanner(), REPLY, piece).text.len());
+            held.drain(..hold_back.push(scanner, REPLY, piece).text.len());
             let finished_words = held.matches(' ').count();
-            assert!(finished_words <= 1, "seed {seed}: {held:?} is held back");
+            assert!(finished_words <= limit, "seed {seed}: {held:?} is held back");
         }
     }
 }

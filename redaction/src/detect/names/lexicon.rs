@@ -1,0 +1,85 @@
+//! The word lists of the name detectors.
+
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
+
+/// Lower-case words parted by spaces, looked up in any letter case.
+pub(crate) struct Lexicon {
+    words: &'static str,
+    set: OnceLock<HashSet<&'static str>>,
+}
+
+impl Lexicon {
+    pub const fn of(words: &'static str) -> Lexicon {
+        Lexicon { words, set: OnceLock::new() }
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.set.get_or_init(|| self.words.split(' ').collect()).contains(word.to_lowercase().as_str())
+    }
+}
+
+/// Types, dummies, titles and roles, which stand where a name could.
+pub(crate) static NO_NAME: Lexicon = Lexicon::of(
+    "string str text int integer bool boolean number float object bytes char varchar option optional vec any none null \
+     nil undefined unknown true false yes self this required default value type field empty missing invalid redacted \
+     foo bar baz qux xxx abc todo tbd test testing example sample dummy placeholder your my our some enter name names \
+     first last full given family surname firstname lastname user users username person people customer client author \
+     authors owner patient employee member members company organization organisation city town country location \
+     address id team support developers contributors project service services admin administrator bot noreply \
+     notifications list sir madam all everyone colleague colleagues friend friends reader manager mr mrs ms miss mx dr \
+     prof professor herr frau",
+);
+
+/// Words that glue a sentence together. A few are names too.
+pub(crate) static FUNCTION_WORD: Lexicon = Lexicon::of(
+    "a an the and or but if so as at by do to in on of for from with is it its are was be not no he she we they you i \
+     me us his her their that these those there then when what who how why which where while can will may must should \
+     has have had please thanks thank hello hi dear see ask contact email mail write send cc copyright",
+);
+
+/// Everyday words that are also people's or accounts' names.
+pub(crate) static EVERYDAY_WORD: Lexicon = Lexicon::of(
+    "mark bill max min pat sue rob art grace hope joy rose page frank jack chase drew grant ray dawn rich sky lane \
+     young long short white black brown green gray grey red blue king hall hill wood park cook price day best love new \
+     april june august summer case field stone bell read work home info data main master demo temp tmp build run start \
+     stop open close file files code log logs error debug input output public private local remote server host web site \
+     app api dev prod stage staging deploy release shop sales office media video music game time report monitor manager \
+     student worker agent job task share cloud storage security network account password pass key token login access \
+     group session request response message event index search update status config settings profile content library",
+);
+
+/// Accounts that belong to no person.
+pub(super) static SYSTEM_ACCOUNT: Lexicon = Lexicon::of(
+    "root daemon bin sys sync games man lp news uucp proxy www www-data backup irc nobody sshd syslog messagebus ntp \
+     postgres mysql redis mongodb oracle sa nginx apache httpd tomcat git ftp docker node jenkins runner runneradmin \
+     ubuntu debian centos ec2-user vagrant pi guest anonymous system assistant tool operator public shared app deploy \
+     dev build builder linuxbrew travis circleci vscode jovyan gdm postfix nagios elastic me somebody someone myuser \
+     login uid pass password input data",
+);
+
+pub(super) static COMPANY_ENDING: Lexicon =
+    Lexicon::of("inc llc llp ltd limited corp corporation co plc gmbh ag sa bv nv srl sarl oy ab group holdings bank");
+
+/// Widespread given names. They only tip the balance under a label that says little, such as `name`.
+pub(super) static GIVEN_NAME: Lexicon = Lexicon::of(
+    "aaron adam adrian agnieszka ahmed aisha alan albert alejandro alex alexander alexandra ali alice alicia amanda \
+     amber amit amy ana anders andrea andreas andrew angela anil ann anna anne anthony antonio arjun arthur ashley \
+     barbara ben benjamin beth betty bill bob brandon brenda brian bruce camille carl carla carlos carmen carol \
+     caroline catherine charles charlotte chen chloe chris christina christine christopher claire claudia craig \
+     cynthia dan daniel daniela dave david deborah debra denise dennis diana diane diego dmitri donald donna dorothy \
+     douglas dylan edward elena elizabeth emily emma eric erik erin ethan eva fatima felix fernando fiona francesca \
+     francesco francisco frank gabriel gary george giovanni giulia giuseppe grace greg gregory hannah hans harry hassan \
+     heather helen henry hiroshi hugo ian ibrahim igor ingrid irina isabel isabella ivan jack jacob jacqueline james \
+     jan jane janet jason javier jean jeff jeffrey jennifer jeremy jerry jessica jim joan joe johan john jonas jonathan \
+     jorge jose josé joseph joshua joyce juan judith julia julie justin jürgen karen karl katarzyna kate katherine \
+     kathleen keith kelly kenji kenneth kevin kim kimberly klaus kyle larry lars laura lauren lena leo li liam linda \
+     lisa luca lucas lucy luis lukas luke manuel marc marco margaret maria maría marie mario mark marta martha martin \
+     mary matt matthew megan mei melissa michael michelle miguel mike mohamed mohammed monica muhammad nancy natalia \
+     natalie nathan nicholas nick nicolas nicole nina noah olga oliver olivia omar oscar pablo pamela patricia patrick \
+     paul paula pedro peter philip pierre piotr priya rachel rahul raj ravi raymond rebecca ricardo richard robert \
+     roberto roger ronald rosa ruth ryan sam samantha samuel sandra sara sarah scott sean sergei sharon simon sofia \
+     sophia sophie stefan stephanie stephen steve steven susan sven teresa thomas tim timothy tom tomasz tony tyler \
+     victor victoria vincent walter wei william wolfgang yuki yusuf zachary zoe",
+);
