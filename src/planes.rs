@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,12 +10,14 @@ use cordon_control_plane::ControlPlane;
 use cordon_egress::Egress;
 use cordon_gateway::{Gateway, Load, Timeouts};
 use cordon_protocol::link::GatewayToken;
+use cordon_redaction::NameModel;
 use reqwest::Certificate;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::listener::{Listener, Patience};
+use crate::names::NamesOptions;
 use crate::process::announce;
 use crate::{master_key, secrets};
 
@@ -126,6 +129,8 @@ pub struct GatewayOptions {
     /// The most bytes of requests and buffered replies at once. One tenant gets at most half
     #[arg(long, env = "CORDON_MAX_HELD_BYTES", value_name = "BYTES", default_value_t = 512 << 20)]
     max_held_bytes: usize,
+    #[command(flatten)]
+    pub names: NamesOptions,
 }
 
 impl GatewayOptions {
@@ -150,6 +155,7 @@ impl GatewayOptions {
         control_ca: Vec<Certificate>,
         token: GatewayToken,
         egress: Egress,
+        names_model: Option<Arc<dyn NameModel>>,
     ) -> Result<Gateway> {
         let (data_dir, spool_limit) = (data_dir.join("gateway"), self.spool_limit);
         let timeouts = Timeouts {
@@ -167,6 +173,7 @@ impl GatewayOptions {
             timeouts,
             redis_url: self.redis_url.map(SecretString::from),
             capacity: Load { calls: self.max_calls, bytes: self.max_held_bytes },
+            names_model,
         })
         .await?)
     }

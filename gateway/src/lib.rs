@@ -18,6 +18,7 @@ mod lookout;
 mod mcp;
 mod model;
 mod monitoring;
+mod names;
 mod recording;
 mod respond;
 mod routes;
@@ -34,6 +35,7 @@ use cordon_egress::Egress;
 use cordon_oidc::Verifier;
 use cordon_protocol::crypto::sha256;
 use cordon_protocol::link::GatewayToken;
+use cordon_redaction::NameModel;
 use futures_util::future::OptionFuture;
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
@@ -48,6 +50,7 @@ use crate::link::{Link, LinkError};
 use crate::lookout::Lookout;
 pub use crate::model::Timeouts;
 pub use crate::monitoring::spans::enable_spans;
+use crate::names::NameReader;
 use crate::redis_link::{Redis, RedisFault};
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
@@ -68,6 +71,7 @@ pub struct Config {
     pub redis_url: Option<SecretString>,
     /// The most that it holds at once.
     pub capacity: Load,
+    pub names_model: Option<Arc<dyn NameModel>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +86,8 @@ pub enum OpenError {
     Redis(#[from] RedisFault),
     #[error("cannot open {}: {cause}", path.display())]
     Counters { path: PathBuf, cause: std::io::Error },
+    #[error("cannot start the names model's thread: {0}")]
+    Names(std::io::Error),
 }
 
 /// What every request uses.
@@ -96,6 +102,7 @@ pub(crate) struct Shared {
     pub link: Link,
     pub timeouts: Timeouts,
     pub capacity: Capacity,
+    pub names: NameReader,
     pub lookout: Lookout,
     pub draining: AtomicBool,
     pub vault_locks: VaultLocks,
@@ -143,6 +150,7 @@ impl Gateway {
             verifier: Verifier::new(config.egress.clone()),
             timeouts: config.timeouts,
             capacity: Capacity::new(config.capacity),
+            names: NameReader::start(config.names_model).map_err(OpenError::Names)?,
             egress: config.egress,
         };
         Ok(Gateway { shared: Arc::new(shared) })
@@ -157,7 +165,7 @@ impl Gateway {
         let Shared { directory, spool, store, link, failed_auths, .. } = &*self.shared;
         let work = async {
             tokio::join!(
-                directory.follow(link, spool),
+                directory.follow(link, spool, self.shared.names.has_model()),
                 directory.keep_issuer_keys_fresh(&self.shared.verifier),
                 spool.run(link),
                 OptionFuture::from(self.shared.redis.as_ref().map(Redis::keep_connected)),

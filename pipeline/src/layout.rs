@@ -54,7 +54,12 @@ pub(crate) struct Slot<'a> {
     pub is_attachment: bool,
 }
 
-impl Slot<'_> {
+impl<'a> Slot<'a> {
+    /// A value that belongs to no message.
+    pub fn data(value: Json<'a>) -> Slot<'a> {
+        Slot { value, key: None, author: Author::Metadata, turn: None, is_attachment: false }
+    }
+
     /// Where in the message something lies that was found at `offset`, which in an attachment counts from its start.
     pub fn place(&self, offset: usize) -> usize {
         if self.is_attachment { self.value.span().start } else { offset }

@@ -74,6 +74,11 @@ impl Code {
 }
 
 impl Refusal {
+    /// The same refusal, for a tool's answer.
+    pub fn after_the_call(self) -> Refusal {
+        Refusal { message: format!("The call ran, but its answer is withheld: {}", self.message), ..self }
+    }
+
     /// `fault` continues the sentence.
     pub(crate) fn bad_request(fault: impl Display) -> Refusal {
         Code::InvalidRequest.because(format_args!("The request {fault}."))

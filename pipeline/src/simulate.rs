@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use crate::format::Chat;
 use crate::tools::{self, Method, ToolClearance, ToolRequest};
-use crate::{Admitted, Caller, Clearance, Fingerprints, Format, Gate, Refusal, ReplyPass, Request, Ruling, govern};
+use crate::{
+    Admitted, Caller, Clearance, Fingerprints, Format, Gate, Names, Refusal, ReplyPass, Request, Ruling, govern,
+};
 
 /// A trial names a conversation, as `restore: execution` asks of every call.
 const CONVERSATION: &str = "simulation";
@@ -64,7 +66,7 @@ pub struct SimulatedCall {
 /// An error means that the request or the sequel could not be read.
 ///
 /// The tenant's fingerprint key takes no part, so a trial cannot confirm a guess at a fingerprint. For the same reason,
-/// exemptions and the fingerprints in an `ignore` list match nothing here.
+/// exemptions and the fingerprints in an `ignore` list match nothing here. No names model is asked.
 pub fn simulate(rulebook: Arc<Rulebook>, trial: Trial) -> Result<Simulation, Refusal> {
     let Trial { agent, format, request: body, then } = trial;
     let mac = Arc::new(Fingerprints::new(&Key::from_bytes([0; 32]), []));
@@ -72,7 +74,7 @@ pub fn simulate(rulebook: Arc<Rulebook>, trial: Trial) -> Result<Simulation, Ref
     let mut run = Run { trace: caller.begin_trace(format.name()), caller, message: None, calls: Vec::new() };
     let request =
         Request { caller: run.caller.clone(), format, model: None, conversation: Some(CONVERSATION.into()), body };
-    let governed = govern(&request, Vault::default(), &mut run.trace)?;
+    let governed = govern(&request, &Names::default(), Vault::default(), &mut run.trace)?;
     if run.trace.model.as_ref().is_some_and(|model| model.is_empty()) {
         return Err(Refusal::bad_request("needs `model`, as a simulation has no URL to name it"));
     }
@@ -159,7 +161,7 @@ impl Run {
         let (caller, conversation) = (self.caller.clone(), Some(CONVERSATION.into()));
         let mut own = caller.begin_trace("mcp");
         let request = ToolRequest { caller, server, conversation, method: Method::CallTool, params };
-        let decided = tools::decide(&request, vault, &mut own);
+        let decided = tools::decide(&request, &Names::default(), vault, &mut own);
         self.raise(own.decision);
         self.trace.rules.append(&mut own.rules);
         self.trace.findings.append(&mut own.findings);

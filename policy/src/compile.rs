@@ -11,7 +11,7 @@ use crate::ignore::Ignore;
 use crate::kinds::Kinds;
 use crate::names::{Globs, Spelling};
 use crate::rule::{MediaSubject, Subject, ToolSubject};
-use crate::{Action, ApprovalTerms, Mode, Origin, PolicyError, Restore, Rule, RuleDocument, Source, Switch};
+use crate::{Action, ApprovalTerms, Mode, ModelUse, Origin, PolicyError, Restore, Rule, RuleDocument, Source, Switch};
 
 const MAX_RULES: usize = 1000;
 const MAX_ID_LEN: usize = 64;
@@ -103,6 +103,8 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>, known: &Kinds<'_>) ->
     let can_reveal = is_tool && action != Action::Deny;
     ensure(can_reveal || rule.reveal.is_none(), "reveal", "`reveal` belongs to tool rules that allow or approve")?;
     ensure(action == Action::Approve || rule.approval.is_none(), "approval", "`approval` needs `action: approve`")?;
+    let model_help = "`needs_model` belongs to data rules that name `names`, PERSON, LOCATION or ORGANIZATION";
+    ensure(rule.asks_model() || !rule.needs_model, "needs_model", model_help)?;
     if let Subject::Data(kinds) = subject {
         let keeps_credentials = action == Action::Tokenize && (kinds - KindSet::CREDENTIALS).is_empty();
         ensure(!keeps_credentials, "action", "credentials are always masked and cannot be tokenized")?;
@@ -114,7 +116,8 @@ fn compile_rule(rule: &RuleDocument, origin: &Arc<Origin>, known: &Kinds<'_>) ->
     let approval = rule.approval.clone().unwrap_or_default();
     check_approval(&approval)?;
     let message = rule.message.clone();
-    Ok(Rule { id: rule.id.clone(), origin: origin.clone(), action, message, approval, subject, when })
+    let model_use = ModelUse::of(rule, origin);
+    Ok(Rule { id: rule.id.clone(), origin: origin.clone(), action, message, approval, subject, when, model_use })
 }
 
 /// The rule's subject, and the actions that go with it.

@@ -60,6 +60,9 @@ pub struct RuleDocument {
     /// Classes and kinds.
     #[serde(default, deserialize_with = "some_list", skip_serializing_if = "Option::is_none")]
     pub data: Option<Vec<String>>,
+    /// Refuse calls where no names model is loaded, rather than read names from structure alone.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub needs_model: bool,
     /// A regular expression for values of the tenant's own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,

@@ -8,7 +8,7 @@ use crate::condition::Condition;
 use crate::ignore::Ignore;
 use crate::limit::Limit;
 use crate::names::{Globs, Spelling};
-use crate::{Action, ApprovalTerms, BASELINE, Boundary, Facts, InjectionTerms};
+use crate::{Action, ApprovalTerms, BASELINE, Boundary, Facts, InjectionTerms, ModelUse};
 
 /// The policy that a rule comes from.
 pub struct Origin {
@@ -34,6 +34,7 @@ pub struct Rule {
     pub approval: ApprovalTerms,
     pub(crate) subject: Subject,
     pub(crate) when: Option<Condition>,
+    pub(crate) model_use: ModelUse,
 }
 
 pub(crate) enum Subject {

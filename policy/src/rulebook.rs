@@ -9,7 +9,7 @@ use crate::compile::Policy;
 use crate::limit::Limit;
 use crate::names::{Globs, Spelling, ToolIndex, reaches_server};
 use crate::rule::{Holds, Subject};
-use crate::{Action, Author, Boundary, Facts, Origin, Restore, Rule};
+use crate::{Action, Author, Boundary, Facts, ModelUse, Origin, Restore, Rule};
 
 pub struct Rulebook {
     scanner: Arc<Scanner>,
@@ -29,6 +29,7 @@ pub struct Rulebook {
     limits: Vec<(Arc<Rule>, Limit)>,
     holds_calls: bool,
     reads_arguments: bool,
+    model_use: ModelUse,
 }
 
 /// The rules that matched one thing, those in shadow mode included.
@@ -112,6 +113,7 @@ impl Rulebook {
             limits: Vec::new(),
             holds_calls: false,
             reads_arguments: false,
+            model_use: ModelUse::None,
         };
         for policy in policies {
             book.origins.push(policy.origin.clone());
@@ -127,6 +129,7 @@ impl Rulebook {
     }
 
     fn file(&mut self, rule: Arc<Rule>) {
+        self.model_use = self.model_use.max(rule.model_use);
         match &rule.subject {
             &Subject::Data(kinds) => {
                 let kinds = if rule.is_enforced() { kinds - self.scanner.passive() } else { kinds };
@@ -176,6 +179,10 @@ impl Rulebook {
     /// Whether any condition looks at `args`.
     pub fn reads_arguments(&self) -> bool {
         self.reads_arguments
+    }
+
+    pub fn model_use(&self) -> ModelUse {
+        self.model_use
     }
 
     /// Whether `trusted_hosts` names the host, which is in lower case. Stated lists intersect.

@@ -5,7 +5,7 @@ use crate::error::closest;
 use crate::names::{Globs, Spelling};
 use crate::{Action, Boundary, Document, Facts, Mode, Places, PolicyError, Restore, RuleDocument, Source, Switch};
 
-const MAX_WARNINGS: usize = 100;
+pub(crate) const MAX_WARNINGS: usize = 100;
 /// Lists are compared pairwise, so only this many of their names are looked at.
 const MAX_COMPARED: usize = 1000;
 

@@ -30,6 +30,7 @@ pub struct BundleRequest {
     pub partly_refused: Option<String>,
     /// The gateway is not serving yet, and wants a bundle even if nothing differs.
     pub at_once: bool,
+    pub has_names_model: bool,
 }
 
 #[derive(Serialize, Deserialize)]

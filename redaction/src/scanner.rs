@@ -72,6 +72,12 @@ impl Scanner {
         }
     }
 
+    /// Completes a text's scan with what a [`NameModel`](crate::NameModel) found in it, of this scanner's kinds.
+    pub fn add_names(&self, found: impl IntoIterator<Item = Finding>, scan: &mut Scan) {
+        scan.findings.extend(found.into_iter().filter(|found| self.kinds.contains(found.kind)));
+        merge(self.passive, &mut scan.findings);
+    }
+
     /// Scans `text[from..]`. What comes before is context, already normalised.
     pub(crate) fn scan_from(&self, text: &str, from: usize, context: Context<'_>, scan: &mut Scan) {
         scan.clear();

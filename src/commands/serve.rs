@@ -61,6 +61,7 @@ impl Serve {
         self,
         prepare: impl AsyncFnOnce(&ControlPlane, &str, &str) -> Result<F>,
     ) -> Result<()> {
+        let names_model = self.gateway.names.load()?;
         let _export = self.spans.export()?;
         self.process.run(async |stop| {
             // Ports first: a start that fails on them must not use up what is shown only once.
@@ -78,7 +79,10 @@ impl Serve {
                 cordon_ui::Config { public_url: self.control.public_url(&admin)?, gateway_url: Some(front.url()) };
             let control = self.control.open(&self.process.data_dir, &admin, egress.clone()).await?;
             let token = control.embedded_gateway_token().await?;
-            let gateway = self.gateway.open(&self.process.data_dir, link.url().parse()?, vec![], token, egress).await?;
+            let gateway = self
+                .gateway
+                .open(&self.process.data_dir, link.url().parse()?, vec![], token, egress, names_model)
+                .await?;
 
             let greeting = format!("Control plane: {}\nGateway:       {}", admin.url(), front.url());
             let companion = prepare(&control, console.public_url.as_str(), &front.url()).await?;

@@ -28,6 +28,7 @@ mod limits;
 mod logs;
 mod mcp;
 mod mcp_approvals;
+mod names_policy;
 mod oidc;
 mod overload;
 mod own_kinds;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use tokio::task::spawn_blocking;
 
 use super::change::{Change, raise_revision};
+use super::gateways::have_names_model;
 use super::policies::{Expected, Policy};
 use crate::{Caller, ControlPlane, Error, Operator, Page, Paging, Result, to};
 
@@ -64,6 +65,7 @@ impl ControlPlane {
         if let Some(unchanged) = current.filter(|current| current.source == source) {
             return Ok(unchanged);
         }
+        document.check_model(&source, have_names_model(&mut tx).await?)?;
         let (author, created_at) = (operator.0.name.clone(), now());
         let sql = "INSERT INTO baseline_versions (version, source, document, author, created_at)
             SELECT COALESCE(MAX(version), 0) + 1, $1, $2, $3, $4 FROM baseline_versions RETURNING version";

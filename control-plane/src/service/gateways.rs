@@ -1,6 +1,6 @@
 //! The gateways that may pull bundles.
 
-use cordon_migrations::{DbError, FromRow, Row, Tenant, Text, Tx, query};
+use cordon_migrations::{DbError, Executor, FromRow, Row, Tenant, Text, Tx, query};
 use cordon_protocol::bundle::BundleRequest;
 use cordon_protocol::crypto::{Key, Sealed};
 use cordon_protocol::link::{GatewayToken, LONG_POLL};
@@ -47,6 +47,8 @@ pub struct Gateway {
     pub spool_backlog: Option<u64>,
     /// Why it refused its last bundle, or some tenants' part of one.
     pub refused: Option<String>,
+    /// It runs with `--names-model`.
+    pub has_names_model: bool,
 }
 
 /// What a tenant may know of a gateway. The rest tells of other tenants' traffic and settings.
@@ -66,7 +68,7 @@ pub(crate) struct LinkedGateway {
 macro_rules! select_gateways {
     ($rest:literal) => {
         concat!(
-            "SELECT id, name, embedded, created_at, last_contact, revision, spool_backlog, refused
+            "SELECT id, name, embedded, created_at, last_contact, revision, spool_backlog, refused, has_names_model
             FROM gateways WHERE revoked_at IS NULL ",
             $rest
         )
@@ -75,10 +77,21 @@ macro_rules! select_gateways {
 
 impl FromRow for Gateway {
     fn from_row(row: &Row) -> Result<Self, DbError> {
-        let (Text(id), name, embedded, created_at, last_contact, revision, spool_backlog, refused) =
+        let (Text(id), name, embedded, created_at, last_contact, revision, spool_backlog, refused, has_names_model) =
             FromRow::from_row(row)?;
-        Ok(Gateway { id, name, embedded, created_at, last_contact, revision, spool_backlog, refused })
+        Ok(Gateway { id, name, embedded, created_at, last_contact, revision, spool_backlog, refused, has_names_model })
     }
+}
+
+fn silent_before() -> Timestamp {
+    now() - 3 * LONG_POLL
+}
+
+/// Whether any gateway is in contact, and all that are have a names model.
+pub(super) async fn have_names_model<'a>(on: impl Into<Executor<'a>>) -> Result<bool> {
+    let sql = select_gateways!("AND last_contact >= $1");
+    let in_contact: Vec<Gateway> = query!(sql, silent_before()).fetch_all(on).await?;
+    Ok(!in_contact.is_empty() && in_contact.iter().all(|gateway| gateway.has_names_model))
 }
 
 impl ControlPlane {
@@ -101,7 +114,7 @@ impl ControlPlane {
     /// Oldest first.
     pub async fn gateway_contacts(&self, _: &Access<to::ReadTraces>) -> Result<Vec<GatewayContact>> {
         let gateways: Vec<Gateway> = query!(select_gateways!("ORDER BY id")).fetch_all(&self.db).await?;
-        let due = now() - 3 * LONG_POLL;
+        let due = silent_before();
         let contact = |Gateway { embedded, last_contact, .. }| GatewayContact {
             embedded,
             last_contact,
@@ -162,10 +175,12 @@ impl ControlPlane {
 
     pub(crate) async fn note_contact(&self, gateway: &LinkedGateway, report: &BundleRequest) -> Result<()> {
         let scrub = |why: &String| Scanner::new(KindSet::PERSONAL).scrub(why).cut(MAX_REFUSAL_CHARS).to_string();
-        let sql =
-            "UPDATE gateways SET last_contact = $2, revision = $3, spool_backlog = $4, refused = $5 WHERE id = $1";
+        let sql = "UPDATE gateways SET last_contact = $2, revision = $3, spool_backlog = $4, refused = $5,
+            has_names_model = $6 WHERE id = $1";
         let refused = report.refused.as_ref().or(report.partly_refused.as_ref()).map(scrub);
-        query!(sql, Text(gateway.id), now(), report.revision, report.spool_backlog, refused).execute(&self.db).await?;
+        query!(sql, Text(gateway.id), now(), report.revision, report.spool_backlog, refused, report.has_names_model)
+            .execute(&self.db)
+            .await?;
         Ok(())
     }
 }

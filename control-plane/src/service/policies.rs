@@ -10,6 +10,7 @@ use tokio::task::spawn_blocking;
 use utoipa::ToSchema;
 
 use super::change::Change;
+use super::gateways::have_names_model;
 use super::policy_review::locate;
 use crate::{Access, ControlPlane, Error, Name, Page, Paging, Result, to};
 
@@ -94,6 +95,7 @@ pub(crate) async fn save_version(
     document: Document,
     restores: Option<u32>,
 ) -> Result<Policy> {
+    document.check_model(&source, have_names_model(&mut change.tx).await?)?;
     let sql = "SELECT COALESCE(MAX(version), 0) + 1 FROM policy_versions WHERE tenant_id = $1 AND name = $2";
     let (version,): (u32,) = query!(sql, change.tenant, name).fetch_one(&mut change.tx).await?;
     let (author, created_at) = (change.caller.name.clone(), now());

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 use utoipa::{IntoParams, ToSchema};
 
+use super::gateways::have_names_model;
 use super::policies::sources;
 use crate::{Access, ControlPlane, Error, Name, Result, to};
 
@@ -42,9 +43,12 @@ impl ControlPlane {
         let (mut set, name) = (sources(&self.db, &access.tenant).await?, name.to_string());
         set.retain(|source| source.name != name);
         let seen = self.recorder.seen_tools(&access.tenant).await?;
+        let has_model = have_names_model(&self.db).await?;
         let checked = spawn_blocking(move || {
             let document = Document::parse(&text)?;
-            let warnings = warnings(&document, &text, &set, &seen);
+            let mut warnings = warnings(&document, &text, &set, &seen);
+            warnings.extend(document.check_model(&text, has_model)?);
+            warnings.sort_by_key(|warning| warning.line);
             set.push(Source { name: name.clone(), version: 0, document });
             PolicySet::compile(&set).map_err(|fault| locate(fault, &name, &text))?;
             Ok(warnings)

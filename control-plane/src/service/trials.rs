@@ -3,7 +3,7 @@
 use cordon_migrations::{Json, query};
 use cordon_pipeline::backtest::{Backtest, Report, with_draft};
 use cordon_pipeline::{Trial, format, simulate};
-use cordon_policy::{Document, PolicySet, Source};
+use cordon_policy::{Document, ModelUse, PolicySet, Source};
 use cordon_protocol::now;
 use cordon_protocol::trace::{Decision, FindingRecord, InjectionRecord, RuleHit};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,8 @@ use crate::{Access, ControlPlane, Error, Name, Result, to};
 const UNNAMED: &str = "(draft)";
 /// Traces from before this many saves count as not searched for injection, patterns or terms.
 const HISTORY: u32 = 200;
+const MODEL_NOT_ASKED: &str =
+    "The names model was not asked, so names were read from structure alone. A gateway with a model can find more.";
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,6 +52,9 @@ pub struct Simulated {
     pub findings: Vec<FindingRecord>,
     pub rules: Vec<RuleHit>,
     pub injections: Vec<InjectionRecord>,
+    /// How a real call could come out differently.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<String>,
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -90,6 +95,7 @@ impl ControlPlane {
                 sources = with_draft(sources, draft(&policy, name.as_ref())?);
             }
             let rulebook = PolicySet::compile(&sources)?.for_agent(agent.as_str());
+            let caveat = (rulebook.model_use() != ModelUse::None).then(|| MODEL_NOT_ASKED.to_owned());
             let request = request.get().to_owned().into();
             let trial = Trial { agent: agent.as_str().into(), format, request, then: None };
             let run = simulate(rulebook, trial).map_err(|refusal| Error::invalid(refusal.message))?;
@@ -100,6 +106,7 @@ impl ControlPlane {
                 findings: run.findings,
                 rules: run.rules,
                 injections: run.injections,
+                caveat,
             })
         })
         .await?

@@ -46,6 +46,7 @@ pub(super) struct Follower<'a> {
     unsaved: Option<String>,
     /// The tenants may be served without asking the control plane.
     is_usable: bool,
+    has_names_model: bool,
 }
 
 async fn compile(
@@ -79,10 +80,12 @@ impl<'a> Follower<'a> {
             refused_bundle: None,
             unsaved: None,
             is_usable: false,
+            has_names_model: false,
         }
     }
 
-    pub async fn run(mut self, spool: &Spool) {
+    pub async fn run(mut self, spool: &Spool, has_names_model: bool) {
+        self.has_names_model = has_names_model;
         self.resume().await;
         let mut outage = Outage::of("pulling policy");
         loop {
@@ -144,6 +147,7 @@ impl<'a> Follower<'a> {
             refused: self.refused_bundle.clone(),
             partly_refused: self.unsaved.clone().into_iter().chain(causes).reduce(|all, next| all + "; " + &next),
             at_once: !self.directory.is_ready(),
+            has_names_model: self.has_names_model,
         };
         let mut answer = pin!(self.link.bundle(&request));
         if let Ok(answer) = timeout(FIRST_ANSWER, &mut answer).await {

@@ -239,8 +239,8 @@ impl Directory {
     }
 
     /// Pulls bundles for ever.
-    pub(crate) async fn follow(&self, link: &Link, spool: &Spool) {
-        Follower::new(self, link).run(spool).await;
+    pub(crate) async fn follow(&self, link: &Link, spool: &Spool, has_names_model: bool) {
+        Follower::new(self, link).run(spool, has_names_model).await;
     }
 
     fn publish(&self, snapshot: Snapshot) {

@@ -69,7 +69,8 @@ impl Call {
 
     async fn decide(&mut self) -> Result<(ToolClearance, Vec<(Arc<Rule>, Limit)>), Refusal> {
         let (request, trace) = (&self.request, &mut self.recording.trace);
-        let work = |vault| body::work_on(request.params.len(), || decide(request, vault, trace));
+        let names = self.shared.names.find(&request.caller, request.params.len(), || request.texts()).await?;
+        let work = |vault| body::work_on(request.params.len(), || decide(request, &names, vault, trace));
         let Decided { call, placeholders, limits, clearance } =
             with_vault(&self.shared, &self.agent, request.conversation.as_deref(), work, |_| None).await?;
         let result = &mut self.recording.outcome.result;
@@ -153,7 +154,9 @@ impl Call {
     async fn screen(&mut self, answer: ServerAnswer) -> Result<ServerAnswer, Refusal> {
         let (shared, request, outcome) = (&self.shared, &self.request, &mut self.recording.outcome);
         let (ServerAnswer::Result(json) | ServerAnswer::Error(json)) = &answer;
-        let work = |vault| body::work_on(json.len(), || screen(request, &answer, vault));
+        let names = shared.names.find(&request.caller, json.len(), || answer.texts(request)).await;
+        let names = names.map_err(Refusal::after_the_call)?;
+        let work = |vault| body::work_on(json.len(), || screen(request, &answer, &names, vault));
         let conversation = request.conversation.as_deref();
         let screened =
             with_vault(shared, &self.agent, conversation, work, |it: &mut Screened| Some(&mut it.vault)).await?;

@@ -131,7 +131,8 @@ async fn decide(
     request: &cordon_pipeline::Request,
     recording: &mut Recording,
 ) -> Result<Admitted, Refusal> {
-    let govern = |vault| body::work_on(request.body.len(), || govern(request, vault, &mut recording.trace));
+    let names = shared.names.find(&request.caller, request.body.len(), || request.texts()).await?;
+    let govern = |vault| body::work_on(request.body.len(), || govern(request, &names, vault, &mut recording.trace));
     let governed = with_vault(shared, agent, request.conversation.as_deref(), govern, |governed: &mut Governed| {
         governed.outcome.as_mut().ok().map(|admitted| admitted.reply.vault())
     });

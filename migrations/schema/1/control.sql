@@ -26,6 +26,7 @@ CREATE TABLE gateways (
     last_contact BIGINT,
     revision BIGINT,
     spool_backlog BIGINT,
+    has_names_model BOOLEAN NOT NULL DEFAULT FALSE,
     refused TEXT
 );
 

@@ -14,7 +14,7 @@ use super::restore::Fate;
 use crate::json::{Document, Json, Paths, Shape};
 use crate::notes::{Notes, Site, blocked};
 use crate::texts::{EMBEDDED_LAYERS, Mark, each_text};
-use crate::{Gate, Refusal};
+use crate::{Gate, Names, Refusal};
 
 pub struct ReviewedCall {
     pub name: Scrubbed,
@@ -43,6 +43,8 @@ impl ReviewedCall {
 
 enum Seen {
     Value(Finding, String),
+    /// The request showed it to be a name, so no record may hold it.
+    KnownName(String),
     HiddenText,
     Placeholder(Mention, Fate),
 }
@@ -74,11 +76,12 @@ impl Scope {
     pub(crate) fn judge_call(
         &mut self,
         (tool, value): (&str, Json<'_>),
+        names: &Names,
         boundary: Boundary,
         paths: &mut Paths<'_>,
         notes: &mut Notes,
     ) -> Result<Judged, Refusal> {
-        let mut arguments = self.read_arguments(tool, value, paths, notes)?;
+        let mut arguments = self.read_arguments(tool, value, names, paths, notes)?;
         let (caller, counts) = (&self.caller, self.counts());
         let (real, is_unambiguous) = canonical(value, &arguments.real);
         let args = caller.rulebook.reads_arguments().then(|| serde_json::from_str(&real).ok()).flatten();
@@ -117,14 +120,17 @@ impl Scope {
         &mut self,
         tool: &str,
         value: Json<'_>,
+        names: &Names,
         paths: &mut Paths<'_>,
         notes: &mut Notes,
     ) -> Result<Arguments, Refusal> {
         let (caller, mut arguments) = (self.caller.clone(), Arguments::default());
         let tokenized = self.data_rules.kinds_with(&[Action::Tokenize]);
-        for mark in self.sight_arguments(tool, value, &mut arguments) {
-            let mut site = Site { author: Author::Assistant, path: &mut || paths.at(mark.span.start) };
+        for mark in self.sight_arguments(tool, value, names, &mut arguments) {
+            let mut site =
+                Site { author: Author::Assistant, path: &mut || self.known_names.hide(paths.at(mark.span.start)) };
             match &mark.what {
+                Seen::KnownName(mask) => arguments.scrubbed.push(mark.edit(mask)),
                 Seen::HiddenText => {
                     notes.hidden_text(&caller, &mut site);
                     arguments.masked.push(mark.edit(""));
@@ -161,10 +167,19 @@ impl Scope {
         Ok(arguments)
     }
 
-    fn sight_arguments(&mut self, tool: &str, value: Json<'_>, arguments: &mut Arguments) -> Vec<Mark<Seen>> {
+    fn sight_arguments(
+        &mut self,
+        tool: &str,
+        value: Json<'_>,
+        names: &Names,
+        arguments: &mut Arguments,
+    ) -> Vec<Mark<Seen>> {
         let (mut marks, mut scan) = (Vec::new(), Scan::default());
         each_text(value, None, EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
             self.caller.scanner().scan(text, Context { key, model_written: true }, &mut scan);
+            names.add_to(&mut scan, self.caller.scanner(), text);
+            let known = self.known_names.masks(text).into_iter();
+            marks.extend(known.map(|edit| Mark::new(edit.span, Seen::KnownName(edit.with))));
             marks.extend(scan.hidden.drain(..).map(|span| Mark::new(span, Seen::HiddenText)));
             marks.extend(scan.findings.drain(..).map(|finding| {
                 let value = finding.value(text).to_owned();

@@ -31,7 +31,7 @@ use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::{Part, Slot, Walk};
 use crate::notes::Notes;
 use crate::request::splice;
-use crate::{Caller, Format, Refusal};
+use crate::{Caller, Format, Names, Refusal};
 
 const MAX_CALLS: usize = 1024;
 
@@ -129,7 +129,8 @@ impl ReplyPass {
         let mut paths = Paths::new(root);
         for proposal in &proposals {
             let call = (&*proposal.name, proposal.arguments);
-            let mut judged = self.scope.judge_call(call, Boundary::Proposed, &mut paths, &mut self.notes)?;
+            let mut judged =
+                self.scope.judge_call(call, &Names::default(), Boundary::Proposed, &mut paths, &mut self.notes)?;
             if matches!(judged.call.ruling, Ruling::Hold(_)) && !gated.insert(judged.call.digest) {
                 let reason = "it repeats another call of this reply, and an approval covers one.";
                 judged.call.ruling = Ruling::Refuse(Decision::Denied, reason.into());

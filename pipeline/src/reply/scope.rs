@@ -9,6 +9,7 @@ use cordon_redaction::{Kind, Vault};
 use super::links::links;
 use super::trust::Trust;
 use crate::layout::Slot;
+use crate::names::KnownNames;
 use crate::request::Reader;
 use crate::{Caller, Format};
 
@@ -18,6 +19,7 @@ pub(crate) struct Scope {
     pub vault: Vault,
     pub data_rules: DataRules,
     pub reader: Reader,
+    pub known_names: KnownNames,
     pub(super) trust: Trust,
     counts: Vec<(String, u32)>,
     /// Of the kinds that only shadow policies look for.
@@ -26,8 +28,8 @@ pub(crate) struct Scope {
 
 impl Scope {
     pub fn new(caller: Arc<Caller>, model: &str, vault: Vault) -> Scope {
-        let (data_rules, reader, trust, counts, shadow_counts) = Default::default();
-        Scope { caller, model: model.into(), vault, data_rules, reader, trust, counts, shadow_counts }
+        let (data_rules, reader, known_names, trust, counts, shadow_counts) = Default::default();
+        Scope { caller, model: model.into(), vault, data_rules, reader, known_names, trust, counts, shadow_counts }
     }
 
     /// Takes in the kind of each value in the request, on which conditions can depend.

@@ -16,7 +16,7 @@ use cordon_redaction::{Edit, Vault, apply, untangle};
 
 use self::excerpt::excerpt;
 pub(crate) use self::redact::{Reader, redact};
-pub(crate) use self::sightings::kinds_in;
+pub(crate) use self::sightings::{kinds_in, worded_texts};
 pub(crate) use self::survey::Survey;
 use crate::demand::Demand;
 use crate::format::{Format, Outline};
@@ -25,7 +25,7 @@ use crate::json::{Document, Json, Paths, Shape};
 use crate::layout::Slot;
 use crate::notes::{Notes, Site, blocked};
 use crate::reply::Scope;
-use crate::{Caller, Code, Gate, Refusal, ReplyPass};
+use crate::{Caller, Code, Gate, Names, Refusal, ReplyPass};
 
 const MAX_DECLARED_TOOLS: usize = 256;
 /// A server that the provider would call on the agent's behalf is out of Cordon's sight, so it needs a grant.
@@ -39,6 +39,16 @@ pub struct Request {
     pub model: Option<String>,
     pub conversation: Option<String>,
     pub body: Bytes,
+}
+
+impl Request {
+    /// What a names model has to read before [`govern`].
+    pub fn texts(&self) -> Result<Vec<String>, Refusal> {
+        let body = without_mark(&self.body);
+        let body = self.format.spell_out(&body)?.map_or(body, Bytes::from);
+        let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
+        worded_texts(&Survey::of(self.format, object_in(&document)?).map_err(Refusal::bad_request)?.slots)
+    }
 }
 
 pub struct Governed {
@@ -97,15 +107,12 @@ impl Withheld {
 }
 
 /// Fills in the trace, also when the request is refused. An error means that the request could not be read.
-pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Governed, Refusal> {
+pub fn govern(request: &Request, names: &Names, vault: Vault, trace: &mut Trace) -> Result<Governed, Refusal> {
     let Request { caller, format, model, conversation, body } = request;
     let body = without_mark(body);
     let (as_sent, body) = (body.clone(), format.spell_out(&body)?.map_or(body, Bytes::from));
     let document = Document::from_bytes(&body).map_err(Refusal::bad_request)?;
-    let root = document.root();
-    if root.shape() != Shape::Object {
-        return Err(Refusal::bad_request("is not a JSON object"));
-    }
+    let root = object_in(&document)?;
     let mut outline = format.outline(root).map_err(Refusal::bad_request)?;
     outline.model = model.as_deref().map_or(outline.model, Into::into);
     let survey = Survey::of(*format, root).map_err(Refusal::bad_request)?;
@@ -118,7 +125,8 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
         scope.reader = Reader::Embedder;
     }
     let (mut notes, first_new) = (Notes::new(Leg::Request), if format.embeds() { 0 } else { survey.first_new_turn() });
-    let mut redaction = redact(&mut scope, root, &survey.slots, |slot| slot.turn >= Some(first_new), &mut notes)?;
+    let mut redaction =
+        redact(&mut scope, root, &survey.slots, names, |slot| slot.turn >= Some(first_new), &mut notes)?;
     if caller.rulebook.records_excerpts() {
         let first = survey.first_unanswered_turn();
         let is_newest = |slot: &Slot<'_>| slot.turn >= Some(first);
@@ -156,6 +164,11 @@ pub fn govern(request: &Request, vault: Vault, trace: &mut Trace) -> Result<Gove
         }
     });
     Ok(Governed { outbound, outcome })
+}
+
+fn object_in<'a>(document: &'a Document<'_>) -> Result<Json<'a>, Refusal> {
+    let root = document.root();
+    if root.shape() == Shape::Object { Ok(root) } else { Err(Refusal::bad_request("is not a JSON object")) }
 }
 
 pub(crate) fn check_conversation(caller: &Caller, conversation: Option<&str>) -> Result<(), Refusal> {

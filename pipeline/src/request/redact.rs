@@ -13,7 +13,7 @@ use crate::json::{Json, Paths};
 use crate::layout::Slot;
 use crate::notes::{Notes, Site, blocked};
 use crate::reply::Scope;
-use crate::{Code, Refusal};
+use crate::{Code, Names, Refusal};
 
 #[derive(Default)]
 pub(crate) struct Redaction {
@@ -50,11 +50,13 @@ pub(crate) fn redact(
     scope: &mut Scope,
     root: Json<'_>,
     slots: &[Slot<'_>],
+    names: &Names,
     is_new: impl Fn(&Slot<'_>) -> bool,
     notes: &mut Notes,
 ) -> Result<Redaction, Refusal> {
     let caller = scope.caller.clone();
-    let marks = sightings(&caller.rulebook, slots, &scope.vault)?;
+    let marks = sightings(scope, slots, names)?;
+    let known_names = scope.known_names.clone();
     scope.learn(marks.iter().filter_map(|mark| match &mark.what.seen {
         Seen::Value { finding, .. } => Some(finding.kind),
         _ => None,
@@ -70,7 +72,8 @@ pub(crate) fn redact(
     let (mut redaction, mut paths) = (Redaction::default(), Paths::new(root));
     for mark in &marks {
         let (Seen::Injection(suspicion), slot) = (&mark.what.seen, &slots[mark.what.slot]) else { continue };
-        let mut site = Site { author: slot.author, path: &mut || paths.at(slot.place(mark.span.start)) };
+        let mut site =
+            Site { author: slot.author, path: &mut || known_names.hide(paths.at(slot.place(mark.span.start))) };
         match scope.judge_suspicion(*suspicion, notes, &mut site) {
             Treatment::Keep => continue,
             Treatment::Block(refusal) if is_new(slot) => drop(redaction.blocked.get_or_insert(refusal)),
@@ -83,7 +86,8 @@ pub(crate) fn redact(
     let tokenized = scope.data_rules.kinds_with(&[Action::Tokenize]);
     for mark in &marks {
         let slot = &slots[mark.what.slot];
-        let mut site = Site { author: slot.author, path: &mut || paths.at(slot.place(mark.span.start)) };
+        let mut site =
+            Site { author: slot.author, path: &mut || known_names.hide(paths.at(slot.place(mark.span.start))) };
         let replacement = match &mark.what.seen {
             Seen::Injection(_) => continue,
             Seen::HiddenText => {

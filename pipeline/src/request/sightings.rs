@@ -1,15 +1,18 @@
 //! Scanning the texts that are on their way to a model.
 
-use cordon_policy::{Author, Rulebook};
+use cordon_policy::Author;
 use cordon_redaction::injection::{Assessment, assess};
-use cordon_redaction::{Context, Finding, Kind, KnownValues, Mention, Scan, Vault, mentions};
+use cordon_redaction::{Context, Finding, Kind, KindSet, KnownValues, Mention, Scan, mentions};
+use indexmap::IndexSet;
 
 use crate::attachment::Attachment;
 use crate::injection::Suspicion;
 use crate::json::{Document, Json};
 use crate::layout::Slot;
+use crate::names::KnownNames;
+use crate::reply::Scope;
 use crate::texts::{EMBEDDED_LAYERS, Mark, each_text};
-use crate::{Code, Refusal};
+use crate::{Code, Names, Refusal};
 
 pub(crate) enum Seen {
     Value {
@@ -31,11 +34,9 @@ pub(crate) struct Sighting {
 }
 
 /// Everything in the slots that may have to change, in the order in which placeholders are numbered.
-pub(crate) fn sightings(
-    rulebook: &Rulebook,
-    slots: &[Slot<'_>],
-    vault: &Vault,
-) -> Result<Vec<Mark<Sighting>>, Refusal> {
+/// The scope learns the names among it.
+pub(crate) fn sightings(scope: &mut Scope, slots: &[Slot<'_>], names: &Names) -> Result<Vec<Mark<Sighting>>, Refusal> {
+    let (rulebook, vault) = (&scope.caller.rulebook, &scope.vault);
     let (scanner, mut scan) = (rulebook.scanner(), Scan::default());
     let mut marks = read_all(slots, |text, author, context, see| {
         if let Some(voice) = author.voice().filter(|_| rulebook.scores(author)) {
@@ -43,6 +44,7 @@ pub(crate) fn sightings(
             spans.into_iter().for_each(|span| see(Mark::new(span, Seen::Injection(Suspicion { score, signals }))));
         }
         scanner.scan(text, context, &mut scan);
+        names.add_to(&mut scan, scanner, text);
         // A value that is hidden whole goes with the hidden text. A placeholder would bring it back.
         scan.findings.retain(|found| {
             let run = scan.hidden.get(scan.hidden.partition_point(|run| run.end < found.span.end));
@@ -66,8 +68,17 @@ pub(crate) fn sightings(
     });
     let remembered = vault.entries().filter(|(_, entry)| entry.sighting.by_context);
     let remembered = remembered.filter_map(|(kind, entry)| Some((scanner.kind_named(kind)?, &*entry.value)));
-    let known = KnownValues::new(found.chain(remembered))
-        .map_err(|_| Code::RequestTooLarge.because("The request holds too many sensitive values."))?;
+    let too_many = |_| Code::RequestTooLarge.because("The request holds too many sensitive values.");
+    let known = KnownValues::new(found.chain(remembered)).map_err(too_many)?;
+    if scanner.kinds().intersects(KindSet::NAMES) {
+        let found = marks.iter().filter_map(|mark| match &mark.what.seen {
+            Seen::Value { finding, spelling } => Some((finding.kind, finding.decoded.as_deref().unwrap_or(spelling))),
+            _ => None,
+        });
+        let remembered = vault.entries().filter_map(|(kind, entry)| Some((Kind::parse(kind)?, &*entry.value)));
+        let values = found.chain(remembered).filter(|(kind, _)| KindSet::NAMES.contains(*kind));
+        scope.known_names = KnownNames::new(KnownValues::new(values).map_err(too_many)?);
+    }
     if let Some(known) = known {
         scan.clear();
         marks.extend(read_all(slots, |text, _, _, see| {
@@ -87,18 +98,25 @@ pub(crate) fn sightings(
 }
 
 /// The kind of each value and each placeholder in a piece of data.
-pub(crate) fn kinds_in(rulebook: &Rulebook, value: Json<'_>, vault: &Vault) -> Result<Vec<Kind>, Refusal> {
-    let marks = sightings(
-        rulebook,
-        &[Slot { value, key: None, author: Author::Metadata, turn: None, is_attachment: false }],
-        vault,
-    )?;
+pub(crate) fn kinds_in(scope: &mut Scope, value: Json<'_>, names: &Names) -> Result<Vec<Kind>, Refusal> {
+    let marks = sightings(scope, &[Slot::data(value)], names)?;
     let kinds = marks.iter().filter_map(|mark| match &mark.what.seen {
         Seen::Value { finding, .. } => Some(finding.kind),
         Seen::LookAlike(kind, _) => Some(*kind),
         _ => None,
     });
     Ok(kinds.collect())
+}
+
+/// Each text that `sightings` would read and that could hold a name, once.
+pub(crate) fn worded_texts(slots: &[Slot<'_>]) -> Result<Vec<String>, Refusal> {
+    let mut texts = IndexSet::<String>::new();
+    read_all(slots, |text, _, _, _| {
+        if text.contains(char::is_alphabetic) && !texts.contains(text) {
+            texts.insert(text.to_owned());
+        }
+    })?;
+    Ok(texts.into_iter().collect())
 }
 
 type See<'a> = &'a mut dyn FnMut(Mark<Seen>);

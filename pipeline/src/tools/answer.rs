@@ -11,8 +11,8 @@ use crate::json::{Document, Draft, Json, Shape, array};
 use crate::layout::{Layout, Member, Part, Walk};
 use crate::notes::Notes;
 use crate::reply::Scope;
-use crate::request::{Reader, redact};
-use crate::{Code, Refusal};
+use crate::request::{Reader, redact, worded_texts};
+use crate::{Names, Refusal};
 
 /// The JSON of a response's `result` or `error`.
 pub enum ServerAnswer {
@@ -62,41 +62,59 @@ impl Layout for Mcp {
     }
 }
 
-pub fn screen(request: &ToolRequest, answer: &ServerAnswer, vault: Vault) -> Result<Screened, Refusal> {
-    let (mut notes, mut definitions) = (Notes::new(Leg::Response), Vec::new());
-    let (json, rebuild): (_, fn(String) -> ServerAnswer) = match answer {
-        ServerAnswer::Result(json) => (json, ServerAnswer::Result),
-        ServerAnswer::Error(json) => {
+impl ServerAnswer {
+    /// What a names model has to read before [`screen`].
+    pub fn texts(&self, request: &ToolRequest) -> Result<Vec<String>, Refusal> {
+        self.walk(request, |_, walk, _| worded_texts(&walk.slots))
+    }
+
+    /// Gives `read` the part of the answer that the agent may have.
+    fn walk<T>(
+        &self,
+        request: &ToolRequest,
+        read: impl FnOnce(Json<'_>, &Walk<'_, '_>, Vec<Definition>) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (ServerAnswer::Result(json) | ServerAnswer::Error(json)) = self;
+        let whole = Document::parse(json).map_err(Refusal::bad_answer)?;
+        if whole.root().shape() != Shape::Object {
+            return Err(Refusal::bad_answer("is not a JSON object"));
+        }
+        let mut definitions = Vec::new();
+        let narrowed = matches!(self, ServerAnswer::Result(_)).then(|| narrow(request, whole.root(), &mut definitions));
+        let narrowed = narrowed.flatten();
+        let narrowed = narrowed.as_deref().map(Document::parse).transpose().map_err(Refusal::bad_answer)?;
+        let root = narrowed.as_ref().unwrap_or(&whole).root();
+        let mut walk = Walk::new(&Mcp, Leg::Response);
+        walk.visit(Part::Structure, None, root, request.method.author()).map_err(Refusal::bad_answer)?;
+        read(root, &walk, definitions)
+    }
+}
+
+pub fn screen(request: &ToolRequest, answer: &ServerAnswer, names: &Names, vault: Vault) -> Result<Screened, Refusal> {
+    let mut notes = Notes::new(Leg::Response);
+    let rebuild: fn(String) -> ServerAnswer = match answer {
+        ServerAnswer::Result(_) => ServerAnswer::Result,
+        ServerAnswer::Error(_) => {
             notes.raise(Decision::Error);
-            (json, ServerAnswer::Error)
+            ServerAnswer::Error
         }
     };
-    let whole = Document::parse(json).map_err(Refusal::bad_answer)?;
-    if whole.root().shape() != Shape::Object {
-        return Err(Refusal::bad_answer("is not a JSON object"));
-    }
-    let narrowed = matches!(answer, ServerAnswer::Result(_)).then(|| narrow(request, whole.root(), &mut definitions));
-    let narrowed = narrowed.flatten();
-    let narrowed = narrowed.as_deref().map(Document::parse).transpose().map_err(Refusal::bad_answer)?;
-    let root = narrowed.as_ref().unwrap_or(&whole).root();
-
-    let mut walk = Walk::new(&Mcp, Leg::Response);
-    walk.visit(Part::Structure, None, root, request.method.author()).map_err(Refusal::bad_answer)?;
     let mut scope = Scope::new(request.caller.clone(), "", vault);
     scope.reader = match (request.keeps_placeholders(), &request.conversation) {
         (false, _) => Reader::TrustedAgent,
         (true, Some(_)) => Reader::Agent,
         (true, None) => Reader::AgentWithoutVault,
     };
-    // As on the way to a model, one bad description does not take the whole list away.
-    let redaction = redact(&mut scope, root, &walk.slots, |_| request.method.target().is_some(), &mut notes)?;
-    let answer = match redaction.blocked {
-        None => Ok(rebuild(root.edited(&redaction.edits))),
-        Some(Refusal { message, .. }) => {
-            Err(Code::PolicyDenied.because(format_args!("The call ran, but its answer is withheld: {message}")))
-        }
-    };
-    Ok(Screened { vault: scope.vault, definitions, answer, notes, unscanned: walk.opaque.len() })
+    answer.walk(request, |root, walk, definitions| {
+        // As on the way to a model, one bad description does not take the whole list away.
+        let redaction =
+            redact(&mut scope, root, &walk.slots, names, |_| request.method.target().is_some(), &mut notes)?;
+        let answer = match redaction.blocked {
+            None => Ok(rebuild(root.edited(&redaction.edits))),
+            Some(refusal) => Err(refusal.after_the_call()),
+        };
+        Ok(Screened { vault: scope.vault, definitions, answer, notes, unscanned: walk.opaque.len() })
+    })
 }
 
 /// A list or a greeting, cut down to what this agent could use through Cordon.

@@ -9,10 +9,11 @@ use cordon_redaction::Vault;
 
 use super::{Method, ToolRequest};
 use crate::json::{Document, Draft, Json, Paths, Shape};
+use crate::layout::Slot;
 use crate::notes::Notes;
 use crate::reply::Scope;
-use crate::request::{check_conversation, kinds_in};
-use crate::{Code, Gate, Permit, Refusal, Ruling};
+use crate::request::{check_conversation, kinds_in, worded_texts};
+use crate::{Code, Gate, Names, Permit, Refusal, Ruling};
 
 pub struct Decided {
     /// Absent for a greeting or a list.
@@ -39,8 +40,17 @@ impl HeldCall {
     }
 }
 
+impl ToolRequest {
+    /// What a names model has to read before [`decide`].
+    pub fn texts(&self) -> Result<Vec<String>, Refusal> {
+        let Some(target) = self.method.target() else { return Ok(Vec::new()) };
+        let document = Document::from_bytes(&self.params).map_err(Refusal::bad_request)?;
+        worded_texts(&[target, "arguments"].map(|key| Slot::data(document.root().get(key))))
+    }
+}
+
 /// Fills in the trace, also when the request is refused.
-pub fn decide(request: &ToolRequest, vault: Vault, trace: &mut Trace) -> Result<Decided, Refusal> {
+pub fn decide(request: &ToolRequest, names: &Names, vault: Vault, trace: &mut Trace) -> Result<Decided, Refusal> {
     let ToolRequest { caller, method, conversation, .. } = request;
     let document = Document::from_bytes(&request.params).map_err(Refusal::bad_request)?;
     let params = document.root();
@@ -70,7 +80,7 @@ pub fn decide(request: &ToolRequest, vault: Vault, trace: &mut Trace) -> Result<
     let kept = kept.fold(Draft::default(), |draft, key| draft.with(key, params.get(key).raw())).to_string();
     let document = Document::parse(&kept).map_err(Refusal::bad_request)?;
     let mut notes = Notes::new(Leg::Request);
-    let decided = judge(request, (&tool, document.root()), vault, &mut notes, trace);
+    let decided = judge(request, (&tool, document.root()), names, vault, &mut notes, trace);
     (trace.decision, trace.rules, trace.findings) = (notes.decision, notes.rules, notes.findings);
     decided
 }
@@ -78,6 +88,7 @@ pub fn decide(request: &ToolRequest, vault: Vault, trace: &mut Trace) -> Result<
 fn judge(
     request: &ToolRequest,
     (tool, params): (&str, Json<'_>),
+    names: &Names,
     vault: Vault,
     notes: &mut Notes,
     trace: &mut Trace,
@@ -88,9 +99,10 @@ fn judge(
         _ => (params, Boundary::Reading),
     };
     let mut scope = Scope::new(caller.clone(), "", vault);
-    scope.learn(kinds_in(&caller.rulebook, arguments, &scope.vault)?.into_iter());
+    let kinds = kinds_in(&mut scope, arguments, names)?;
+    scope.learn(kinds.into_iter());
     scope.choose_data_rules();
-    let judged = scope.judge_call((tool, arguments), boundary, &mut Paths::new(params), notes)?;
+    let judged = scope.judge_call((tool, arguments), names, boundary, &mut Paths::new(params), notes)?;
     if caller.rulebook.records_excerpts() {
         trace.excerpt = Some(caller.scanner().scrub(arguments.edited(&judged.scrubbed)).cut(MAX_EXCERPT_CHARS));
     }

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod exchange;
+mod names;
 mod properties;
 mod restoring;
 mod wire;

@@ -76,6 +76,7 @@ pub async fn run(visit: &Visit, access: &Author, draft: &Draft) -> Result<Markup
     Ok(html! {
         p.row { strong { "Decision" } (badge(result.decision.name())) }
         @if let Some(message) = &result.message { p { (text(message)) } }
+        @if let Some(caveat) = &result.caveat { p.hint { (caveat) } }
         div.policy-sides {
             div.stack { h3 { "What the agent sent" } (lines(&sent, text)) }
             div #policy-seen .stack {
