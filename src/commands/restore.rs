@@ -4,7 +4,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use cordon_redaction::{Edit, Lookup, Vault, apply, mentions};
+use cordon_redaction::{Edit, Lookup, Mention, apply, mentions};
 
 use crate::filter::vault_file::{KEY_HELP, VaultFile};
 use crate::filter::{self, any_bytes};
@@ -24,13 +24,15 @@ pub struct Restore {
 
 impl Restore {
     pub fn run(self) -> Result<()> {
-        let vault = VaultFile::at(&self.vault)?.read()?;
+        let file = VaultFile::at(&self.vault)?;
         let input = BufReader::new(filter::open(self.file.as_deref())?);
-        filter::quiet_on_closed_pipe(restore(&vault, input, io::stdout().lock()))
+        filter::quiet_on_closed_pipe(restore(&file, input, io::stdout().lock()))
     }
 }
 
-fn restore(vault: &Vault, mut input: impl BufRead, mut output: impl Write) -> Result<()> {
+/// `redact` may still be adding to the vault, at the other end of a pipeline.
+fn restore(file: &VaultFile, mut input: impl BufRead, mut output: impl Write) -> Result<()> {
+    let (mut size, mut vault) = (file.size(), file.read()?);
     let (mut held, mut unknown) = (String::new(), 0_u64);
     loop {
         let piece = input.fill_buf().context("cannot read the input")?;
@@ -39,6 +41,10 @@ fn restore(vault: &Vault, mut input: impl BufRead, mut output: impl Write) -> Re
         input.consume(len);
         let tail = held.floor_char_boundary(held.len().saturating_sub(MAX_PLACEHOLDER_LEN));
         let mut settled = if len == 0 { held.len() } else { held.rfind('\n').map_or(0, |at| at + 1).max(tail) };
+        let is_unknown = |it: Mention| matches!(vault.lookup(&it.kind, it.number), Lookup::Unknown);
+        if mentions(&held).any(is_unknown) && file.size() != size {
+            (size, vault) = (file.size(), file.read()?);
+        }
         let mut edits = Vec::new();
         for mention in mentions(&held) {
             settled = settled.max(mention.span.end);

@@ -56,6 +56,11 @@ impl VaultFile {
         parts.iter().chain(&chosen).map(|path| resolve(path)).collect()
     }
 
+    /// It grows with every new value.
+    pub fn size(&self) -> Option<u64> {
+        fs::metadata(&self.path).ok().map(|metadata| metadata.len())
+    }
+
     /// Needs no lock, because a save replaces the file whole.
     pub fn read(&self) -> Result<Vault> {
         let at = shown(&self.path);
