@@ -168,6 +168,17 @@ fn restore_follows_a_vault_that_grows() {
 }
 
 #[test]
+fn a_name_from_a_later_file_is_kept_out_of_every_path() {
+    let desk = Desk::new();
+    desk.put("in/Marguerite/a.log", "started");
+    desk.put("in/Marguerite/b.log", r#"{"first_name": "Marguerite"}"#);
+    desk.run("redact in -o out --kinds names");
+    assert_eq!(desk.names("out"), ["<PERSON_1>"]);
+    desk.put("strict.yaml", "rules: [{ id: names, data: [names], action: tokenize, needs_model: true }]");
+    desk.refuses("redact in -o out --policy strict.yaml", "needs --names-model");
+}
+
+#[test]
 fn accepted_suggestions_become_a_policy() {
     let desk = Desk::new();
     let line =

@@ -13,9 +13,11 @@ use crate::names::NamesOptions;
 /// A log has no agent and no call, so every rule applies, whatever its conditions.
 pub fn load(mut kinds: KindSet, policies: &[PathBuf], names: &NamesOptions) -> Result<Rules> {
     let (mut custom, mut masked, mut named) = (CustomKinds::default(), KindSet::CREDENTIALS, Vec::new());
+    let model = names.load()?;
     for path in policies {
         let at = || path.display().to_string();
         for rule in files::read(path)?.and_then(|text| Document::parse(&text)).with_context(at)?.rules {
+            ensure!(model.is_some() || !rule.needs_model, "{}: rule `{}` needs --names-model", at(), rule.id);
             let masks = matches!(rule.action, Some(Action::Mask | Action::Block));
             let own = match (rule.own_kind(), &rule.pattern, &rule.terms) {
                 (Some(kind), Some(pattern), _) => Some(custom.add_pattern(kind, pattern).with_context(at)?),
@@ -35,7 +37,6 @@ pub fn load(mut kinds: KindSet, policies: &[PathBuf], names: &NamesOptions) -> R
             masked |= found;
         }
     }
-    let model = names.load()?;
     ensure!(model.is_none() || kinds.intersects(KindSet::NAMES), "--names-model needs `names` among the --kinds");
     Ok(Rules { scanner: Scanner::with_custom(kinds, custom), masked, model })
 }
