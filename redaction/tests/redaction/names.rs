@@ -51,6 +51,7 @@ fn code_and_dummies_are_not_names() {
         "User: thanks\nCustomer: Please help\nlocation: Span,\n",
         "Invalid user input is refused. See https://example.test/home/news and /home/user/x",
         "Dear Customer, Chapter 3 Hard Drive failures, Via Node 18",
+        "13 Dec 2002 Release Notes, and 15 March, 2024 Annual Report",
     ]);
 }
 

@@ -87,7 +87,8 @@ fn number_first(text: &Text<'_>, start: usize) -> Option<(usize, Needs)> {
         } else if best.is_some() || word.len() > 1 && FUNCTION_WORD.has(word) || flat_end(text, at - 1).is_some() {
             break;
         }
-        last = Some((end, Needs::Postcode));
+        // One word is too little: `13 Dec 2002 Release` would be a street, a postcode and a town.
+        last = (count > 0).then_some((end, Needs::Postcode));
         let is_short = word.len() == 1 || count == 0 && word == "St";
         let Some(next) = skip_one_of(text, end, if is_short { &[" ", ". "][..] } else { &[" "][..] }) else { break };
         at = next;
