@@ -61,6 +61,7 @@ def frames(trace: dict[str, Any]) -> bytes:
     """The two records of a call that went upstream."""
     usage = {"input_tokens": 1200, "output_tokens": 150}
     result = {"status": 200, "latency_ms": 900, "provider": "main", "stop_reason": "stop", "usage": usage}
-    records = [{"opened": trace}, {"closed": {"id": trace["id"], "decision": "allowed", "result": result}}]
+    outcome = {"id": trace["id"], "decision": "allowed", "result": result}
+    records = [{"opened": trace}, {"closed": {"outcome": outcome}}]
     payloads = [json.dumps(record, separators=(",", ":")).encode() for record in records]
     return b"".join(struct.pack("<II", len(payload), zlib.crc32(payload)) + payload for payload in payloads)

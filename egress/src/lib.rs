@@ -96,6 +96,15 @@ impl Egress {
     }
 }
 
+/// Whether the URL names this machine, so that plain HTTP to it crosses no network.
+pub fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.to_canonical().is_loopback(),
+    })
+}
+
 struct Resolver {
     guard: Arc<Guard>,
     port: u16,

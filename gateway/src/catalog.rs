@@ -17,11 +17,12 @@ use http::{HeaderMap, Method, StatusCode};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
+use crate::authenticate::authenticate;
 use crate::capacity::Seat;
 use crate::directory::{Agent, Upstream};
 use crate::model::Forwarded;
 use crate::recording::Recording;
-use crate::routes::{authenticate, dialect};
+use crate::routes::dialect;
 use crate::{Shared, body, respond};
 
 /// Claude Code waits three seconds for the list.

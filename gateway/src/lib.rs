@@ -6,6 +6,7 @@ pub mod redis_link;
 pub mod spool;
 pub mod store;
 
+mod authenticate;
 mod body;
 mod capacity;
 mod catalog;

@@ -6,7 +6,6 @@ use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use axum::routing::{any, get, post};
-use cordon_oidc::{TENANT_HEADER, Token};
 use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Gemini, Messages, Responses};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
@@ -14,9 +13,9 @@ use cordon_protocol::bundle::ProviderKind::{self, *};
 use http::request::Parts;
 use http::{Method, StatusCode};
 
-use crate::directory::Agent;
+use crate::authenticate::authenticate;
 use crate::monitoring::health;
-use crate::monitoring::metrics::{self, METRICS};
+use crate::monitoring::metrics;
 use crate::{Shared, body, catalog, mcp, model, respond};
 
 /// Stands for the model in a path.
@@ -147,40 +146,6 @@ async fn unknown_route(shared: &Shared, request: Request) -> Response {
     respond::refusal(format, &stranger.unwrap_or_else(|| Code::UnknownRoute.because(help)), Id::generate())
 }
 
-/// Clients can send several of these headers, with a leftover vendor key in one.
-pub(crate) async fn authenticate(shared: &Shared, request: &Parts) -> Result<Arc<Agent>, Refusal> {
-    if !shared.directory.is_ready() {
-        METRICS.failed(Code::Unavailable);
-        return Err(Code::Unavailable.because("The gateway has no policy from its control plane."));
-    }
-    if let Some(agent) = credentials(request).find_map(|key| shared.directory.authenticate(key)) {
-        return Ok(agent);
-    }
-    let mut help = String::from("The call needs a valid Cordon agent key, as a Bearer token or in x-api-key.");
-    let tenant = request.headers.get(TENANT_HEADER).and_then(|value| value.to_str().ok());
-    let tokens: Vec<_> = credentials(request).filter(|credential| Token::is_meant(credential)).collect();
-    for token in tokens {
-        match shared.directory.authenticate_token(&shared.verifier, token, tenant).await {
-            Ok(agent) => return Ok(agent),
-            Err(cause) => help = format!("The token was refused: {cause}."),
-        }
-    }
-    shared.failed_auths.note(request, credentials(request));
-    METRICS.failed(Code::Unauthorized);
-    Err(Code::Unauthorized.because(help))
-}
-
-fn credentials(request: &Parts) -> impl Iterator<Item = &str> {
-    let values =
-        ["authorization", "x-api-key", "x-goog-api-key"].into_iter().filter_map(|name| request.headers.get(name));
-    let in_headers = values.filter_map(|value| value.to_str().ok()).map(|value| match value.split_once(' ') {
-        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
-        _ => value,
-    });
-    let in_query = query(request).filter_map(|pair| pair.strip_prefix("key="));
-    in_headers.chain(in_query.take(1).filter(|_| dialect(request).0 == Gemini))
-}
-
-fn query(request: &Parts) -> impl Iterator<Item = &str> {
+pub(crate) fn query(request: &Parts) -> impl Iterator<Item = &str> {
     request.uri.query().unwrap_or_default().split('&')
 }

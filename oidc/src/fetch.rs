@@ -10,7 +10,7 @@ use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use url::{Host, Url};
+use url::Url;
 
 use crate::keys::PublicKey;
 
@@ -30,12 +30,7 @@ pub(crate) enum FetchError {
 
 /// Whoever could change keys on their way could make tokens, so they travel by HTTPS or stay on this host.
 pub fn is_protected(url: &Url) -> bool {
-    url.scheme() == "https"
-        || url.host().is_some_and(|host| match host {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        })
+    url.scheme() == "https" || cordon_egress::is_loopback(url)
 }
 
 pub(crate) async fn public_keys(egress: &Egress, issuer: &Issuer) -> Result<Vec<PublicKey>, FetchError> {

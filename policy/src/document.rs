@@ -117,7 +117,10 @@ pub struct InjectionTerms {
 impl Default for InjectionTerms {
     fn default() -> Self {
         use Author::*;
-        InjectionTerms { from: vec![User, ToolResult, Document, ToolDefinition, Assistant], min_score: 0.5 }
+        InjectionTerms {
+            from: vec![User, ToolResult, Document, ToolDefinition, Assistant],
+            min_score: cordon_redaction::injection::THRESHOLD,
+        }
     }
 }
 

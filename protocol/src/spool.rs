@@ -34,7 +34,6 @@ pub enum Record<T = Box<Trace>, O = Box<Ending>> {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Ending<O = Outcome> {
-    #[serde(flatten)]
     pub outcome: O,
     pub origin: Option<Origin>,
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cordon_migrations::{Tenant, query};
 use cordon_protocol::Timestamp;
 use cordon_protocol::trace::{CallResult, Decision, FindingRecord, InjectionRecord, Trace};
+use cordon_redaction::injection;
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
 
@@ -13,9 +14,6 @@ use crate::{AdminAction, ApprovalChange, ApprovalEvent, Entry, Event, Recorder, 
 
 const SCHEMA_VERSION: &str = "1.9.0";
 const ENTRIES_PER_READ: usize = 500;
-
-/// Traces also keep weaker scores, which would flood a SIEM.
-const MIN_INJECTION_SCORE: f32 = 0.5;
 
 const API_ACTIVITY: u32 = 6003;
 const DETECTION_FINDING: u32 = 2004;
@@ -256,7 +254,7 @@ fn findings(
         let kinds = counts.keys().copied().collect();
         finding(DATA_SECURITY_FINDING, severity, "Sensitive data in a call", kinds, json!({ "counts": counts }))
     });
-    let suspected = injections.iter().filter(|record| record.score >= MIN_INJECTION_SCORE);
+    let suspected = injections.iter().filter(|record| record.score >= injection::THRESHOLD);
     let injection = suspected.max_by(|a, b| a.score.total_cmp(&b.score)).map(|worst| {
         finding(DETECTION_FINDING, MEDIUM, "Suspected prompt injection", json!(worst.signals), json!(worst))
     });

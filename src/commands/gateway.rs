@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use cordon_egress::is_loopback;
 use reqwest::Certificate;
-use url::{Host, Url};
+use url::Url;
 
 use crate::planes::{GatewayOptions, http_url, run_gateway};
 use crate::process::{ProcessOptions, announce};
@@ -64,12 +65,4 @@ impl Gateway {
         ensure!(is_tls, "--control-ca needs an https:// --control-url");
         tls::authorities(path).context("--control-ca")
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.to_canonical().is_loopback(),
-    })
 }

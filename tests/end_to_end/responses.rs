@@ -114,7 +114,7 @@ async fn every_kind_of_call_is_ruled_on_and_the_chain_goes_on_without_it() {
     for streamed in [false, true] {
         let response = ask(&stage, streamed, json!({ "input": "Go" }), &proposed).await;
         assert_eq!(said(&response).matches("did not run").count(), tools.len(), "{response}");
-        assert_eq!(response["output"].as_array().unwrap()[1..], [allowed.clone()]);
+        assert_eq!(response["output"].as_array().unwrap()[1..], *std::slice::from_ref(&allowed));
 
         ask(&stage, streamed, json!({ "input": "And now?", "previous_response_id": "resp_1" }), &reply("resp_2", "Hi"))
             .await;

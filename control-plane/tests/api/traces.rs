@@ -41,7 +41,7 @@ async fn a_shipped_call_is_found_in_its_own_tenant_only() {
     let (token, reviewer) = (server.gateway().await, server.key("rae", "reviewer").await);
     let [ours, theirs] = ["acme", "other"].map(|tenant| trace(tenant, &now().to_string(), "Refund <EMAIL_1> today"));
     let result = json!({ "status": 200, "stop_reason": "stop", "usage": { "output_tokens": 7 } });
-    let outcome = json!({ "id": ours["id"], "decision": "allowed", "result": result });
+    let outcome = json!({ "outcome": { "id": ours["id"], "decision": "allowed", "result": result } });
     let records = [Record::Complete(theirs.clone()), Record::Opened(ours.clone()), Record::Closed(outcome)];
     assert_eq!(ship(&server, &token, frames(records)).await.status, 204);
 

@@ -24,7 +24,7 @@ use http::header::{ACCEPT, ALLOW, ORIGIN, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, StatusCode};
 use tokio::time::timeout;
-use url::{Host, Url};
+use url::Url;
 
 use self::call::Call;
 pub(crate) use self::cancel::Cancellations;
@@ -32,9 +32,9 @@ use self::headers::SESSION;
 use self::message::{Envelope, Incoming, Reply};
 pub use self::server::Server;
 pub(crate) use self::sessions::Sessions;
+use crate::authenticate::authenticate;
 use crate::directory::Agent;
 use crate::recording::Recording;
-use crate::routes::authenticate;
 use crate::vaults::conversation;
 use crate::{Shared, body, chains, respond};
 
@@ -116,11 +116,7 @@ async fn admit(shared: &Shared, server: &str, request: &Parts) -> Result<Arc<Age
 
 fn is_local_origin(origin: &HeaderValue) -> bool {
     let url = origin.to_str().ok().and_then(|origin| Url::parse(origin).ok());
-    url.as_ref().and_then(Url::host).is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    })
+    url.as_ref().is_some_and(cordon_egress::is_loopback)
 }
 
 /// A quick answer is plain JSON. A slow one becomes a stream that is kept alive, and the call ends if the agent leaves.

@@ -22,12 +22,13 @@ use self::outlet::Outlet;
 pub(crate) use self::target::Forwarded;
 use self::upstream::Answer;
 pub use self::upstream::Timeouts;
+use crate::authenticate::authenticate;
 use crate::capacity::Seat;
 use crate::chains::{self, Chain};
 use crate::directory::Agent;
 use crate::limits::{Meter, Progress};
 use crate::recording::Recording;
-use crate::routes::{Route, authenticate};
+use crate::routes::Route;
 use crate::vaults::{conversation, with_vault};
 use crate::{Shared, body, respond};
 

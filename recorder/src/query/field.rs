@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use cordon_protocol::trace::Trace;
+use cordon_redaction::injection;
 
 /// In the order of [`Field::ALL`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,8 +27,6 @@ pub enum Field {
     Fingerprint,
 }
 
-/// A trace also keeps scores that are too low to mean much.
-const INJECTED_FROM: f32 = 0.5;
 const STATES: [&str; 4] = ["incomplete", "aborted", "injected", "streamed"];
 
 impl Field {
@@ -129,7 +128,7 @@ impl Field {
             Field::Shadow => names(rules.filter(|hit| hit.shadow).map(|hit| hit.action.name())),
             Field::Is => {
                 let aborted = result.is_some_and(|result| result.aborted);
-                let injected = trace.injections.iter().any(|record| record.score >= INJECTED_FROM);
+                let injected = trace.injections.iter().any(|record| record.score >= injection::THRESHOLD);
                 let holds = [trace.incomplete, aborted, injected, trace.stream];
                 names(STATES.into_iter().zip(holds).filter_map(|(state, holds)| holds.then_some(state)))
             }

@@ -116,7 +116,7 @@ async fn a_late_outcome_reaches_the_index_and_the_results() {
     let ending = json!({ "id": call.id, "decision": "allowed", "result": { "status": 200, "provider": "azure" } });
     indexing(&store.recorder, async {
         store.recorder.indexed(&store.acme).await.unwrap();
-        add(&store, &[Record::Closed(serde_json::from_value(ending).unwrap())]).await;
+        add(&store, &[Record::Closed(serde_json::from_value(json!({ "outcome": ending })).unwrap())]).await;
     })
     .await;
     let found = store.search(TraceQuery { filter: Filter::field(Field::Provider, "azure"), ..words("") }).await;

@@ -39,6 +39,8 @@ pub struct Assessment {
     pub spans: Vec<Range<usize>>,
 }
 
+/// From this score on a text counts as injected, unless a rule says otherwise. Traces also keep weaker scores.
+pub const THRESHOLD: f32 = 0.5;
 /// Phrases this near each other support each other. Farther apart they do not, so length alone raises no score.
 const NEAR: usize = 300;
 /// A passage that scores this much is reported even beside a worse one.
