@@ -1,7 +1,7 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t cordon .
 FROM rust:1.95-bookworm AS build
 # Cargo features, separated by commas.
-ARG FEATURES=""
+ARG FEATURES="names"
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \

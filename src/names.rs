@@ -21,6 +21,17 @@ impl NamesOptions {
     }
 }
 
+#[cfg(feature = "names")]
+fn load(source: &str) -> anyhow::Result<Arc<dyn NameModel>> {
+    use std::env::{home_dir, var_os};
+    use std::path::PathBuf;
+
+    let folder = |name: &str| var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let cache = folder("XDG_CACHE_HOME").or_else(|| Some(home_dir()?.join(".cache"))).unwrap_or_default();
+    cordon_names::load(source, &cache.join("cordon/models")).map_err(anyhow::Error::from_boxed)
+}
+
+#[cfg(not(feature = "names"))]
 fn load(_source: &str) -> anyhow::Result<Arc<dyn NameModel>> {
     anyhow::bail!("this binary was built without the feature `names`; build it with `--features names`")
 }

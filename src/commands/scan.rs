@@ -1,13 +1,12 @@
 //! `cordon scan`
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context as _, anyhow, ensure};
 use cordon_policy::Author;
 use cordon_redaction::injection::{Voice, assess};
-use cordon_redaction::{Context, KindSet, Scan, Scanner};
+use cordon_redaction::{Context, Finding, KindSet, NameModel, Scan, Scanner};
 use serde::{Deserialize, Serialize};
 
 use crate::filter;
@@ -28,9 +27,8 @@ pub struct ScanLines {
 }
 
 #[derive(Deserialize)]
-struct Row<'a> {
-    #[serde(borrow)]
-    text: Cow<'a, str>,
+struct Row {
+    text: String,
     role: Option<Author>,
 }
 
@@ -51,33 +49,64 @@ struct Found<'a> {
 
 impl ScanLines {
     pub fn run(self) -> anyhow::Result<()> {
-        self.names.load()?;
+        let model = self.names.load()?;
         let input = BufReader::with_capacity(BUFFER, filter::open(self.file.as_deref())?);
-        filter::quiet_on_closed_pipe(scan_lines(input, BufWriter::with_capacity(BUFFER, io::stdout().lock())))
+        let output = BufWriter::with_capacity(BUFFER, io::stdout().lock());
+        filter::quiet_on_closed_pipe(scan_lines(input, output, model.as_deref()))
     }
 }
 
-fn scan_lines(mut input: BufReader<impl Read>, mut output: impl Write) -> anyhow::Result<()> {
-    let (scanner, mut scan, mut line) = (Scanner::new(KindSet::BUILT_IN), Scan::default(), Vec::new());
-    for number in 1_u64.. {
-        // Whoever sends a line and waits gets its answer.
-        if !input.buffer().contains(&b'\n') {
-            output.flush()?;
+fn scan_lines(
+    mut input: BufReader<impl Read>,
+    mut output: impl Write,
+    model: Option<&dyn NameModel>,
+) -> anyhow::Result<()> {
+    let (scanner, mut scan, mut number) = (Scanner::new(KindSet::BUILT_IN), Scan::default(), 0);
+    loop {
+        let mut rows = Vec::new();
+        let more = read_ready(&mut input, &mut number, &mut rows);
+        let texts: Vec<&str> = rows.iter().map(|row| row.text.as_str()).collect();
+        let names = model.map(|model| model.find(&texts)).transpose().map_err(anyhow::Error::from_boxed)?;
+        let mut names = names.into_iter().flatten();
+        for row in &rows {
+            let report = report(&scanner, row, names.next().unwrap_or_default(), &mut scan);
+            serde_json::to_writer(&mut output, &report).map_err(io::Error::from)?;
+            output.write_all(b"\n")?;
         }
+        output.flush()?;
+        if !more? {
+            return Ok(());
+        }
+    }
+}
+
+/// Reads the rows that have arrived, since a model is faster on many at once, and says whether more may follow.
+fn read_ready(input: &mut BufReader<impl Read>, number: &mut u64, rows: &mut Vec<Row>) -> anyhow::Result<bool> {
+    let mut line = Vec::new();
+    loop {
+        *number += 1;
         line.clear();
         let len = input.by_ref().take(MAX_LINE + 1).read_until(b'\n', &mut line).context("cannot read the input")?;
-        if len == 0 {
-            break;
-        }
         ensure!(len as u64 <= MAX_LINE, "line {number} is longer than 32 MiB");
         let json = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&line).trim_ascii_end();
         if !json.is_empty() {
-            let row = serde_json::from_slice(json).map_err(|error| refusal(number, &error))?;
-            serde_json::to_writer(&mut output, &report(&scanner, &row, &mut scan)).map_err(io::Error::from)?;
-            output.write_all(b"\n")?;
+            rows.push(serde_json::from_slice(json).map_err(|error| refusal(*number, &error))?);
+        }
+        // Whoever sends a line and waits gets its answer.
+        if !input.buffer().contains(&b'\n') {
+            return Ok(len > 0);
         }
     }
-    Ok(output.flush()?)
+}
+
+/// A pattern's finding wins an overlap.
+fn add_names(findings: &mut Vec<Finding>, mut names: Vec<Finding>) {
+    names.retain(|name| {
+        let next = findings.partition_point(|found| found.span.end <= name.span.start);
+        findings.get(next).is_none_or(|found| found.span.start >= name.span.end)
+    });
+    findings.append(&mut names);
+    findings.sort_by_key(|found| found.span.start);
 }
 
 /// The parser's own words for a wrong type would quote the line.
@@ -92,9 +121,10 @@ fn refusal(line: u64, error: &serde_json::Error) -> anyhow::Error {
     anyhow!("line {line}, column {}: {why}", error.column())
 }
 
-fn report<'a>(scanner: &'a Scanner, row: &Row<'_>, scan: &mut Scan) -> Report<'a> {
+fn report<'a>(scanner: &'a Scanner, row: &Row, names: Vec<Finding>, scan: &mut Scan) -> Report<'a> {
     let text = &*row.text;
     scanner.scan(text, Context { key: None, model_written: row.role == Some(Author::Assistant) }, scan);
+    add_names(&mut scan.findings, names);
     let (mut bytes, mut chars) = (0, 0);
     let mut code_points = |offset: usize| {
         chars += text[std::mem::replace(&mut bytes, offset)..offset].chars().count();
