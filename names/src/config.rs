@@ -64,7 +64,7 @@ impl Config {
                 Some("ORG" | "ORGANIZATION") => Some(Kind::ORGANIZATION),
                 _ => None,
             };
-            Tag { kind, begins: label.starts_with("B-"), confidence: 0.0 }
+            Tag { kind, begins: label.starts_with("B-"), ..Tag::default() }
         };
         self.id2label.values().map(tag).collect()
     }

@@ -37,8 +37,8 @@ struct Model {
 }
 
 struct Encoded {
-    /// Each word's first token, whose tag is the word's.
-    firsts: Vec<usize>,
+    /// Each word's tokens.
+    words: Vec<Range<usize>>,
     /// Each window's tokens, and those among them that it decides.
     windows: Vec<(Vec<u32>, Range<usize>)>,
 }
@@ -49,9 +49,10 @@ impl NameModel for Model {
     }
 
     fn find(&self, texts: &[&str]) -> Result<Vec<Vec<Finding>>, ModelError> {
+        let is_common = |word: &str| self.vocabulary.is_common(word);
         let mut read = Vec::new();
         for (number, text) in texts.iter().enumerate() {
-            for stretch in stretches(text, |word| self.vocabulary.is_common(word)) {
+            for stretch in stretches(text, is_common) {
                 read.push((number, self.encode(&stretch)?, stretch));
             }
         }
@@ -61,19 +62,27 @@ impl NameModel for Model {
         for (number, encoded, stretch) in &read {
             let decided = encoded.windows.iter().flat_map(|(ids, own)| &tagged[ids.as_slice()][own.clone()]);
             let of_tokens: Vec<Tag> = decided.copied().collect();
-            let of_words: Vec<Tag> = encoded.firsts.iter().map(|first| of_tokens[*first]).collect();
-            found[*number].extend(findings(texts[*number], stretch, &of_words));
+            let of_words: Vec<Tag> = encoded.words.iter().map(|word| of_word(&of_tokens[word.clone()])).collect();
+            found[*number].extend(findings(texts[*number], stretch, &of_words, is_common));
         }
         Ok(found)
     }
 }
 
+/// The first piece's tag, with less confidence where the other pieces disagree.
+fn of_word(pieces: &[Tag]) -> Tag {
+    let first = pieces.first().copied().unwrap_or_default();
+    let agreeing: f32 = pieces.iter().filter(|tag| tag.kind == first.kind).map(|tag| tag.confidence).sum();
+    Tag { confidence: agreeing / pieces.len() as f32, split: pieces.len() > 1, ..first }
+}
+
 impl Model {
     fn encode(&self, stretch: &Stretch<'_>) -> Result<Encoded, ModelError> {
-        let (mut ids, mut firsts) = (Vec::new(), Vec::new());
+        let (mut ids, mut words) = (Vec::new(), Vec::new());
         for word in stretch {
-            firsts.push(ids.len());
+            let start = ids.len();
             self.vocabulary.encode(&word.text, &mut ids)?;
+            words.push(start..ids.len());
         }
         let window = |start: usize| {
             let (from, end) = (start.saturating_sub(MARGIN), ids.len().min(start + STEP));
@@ -81,7 +90,7 @@ impl Model {
             let framed = [&[self.vocabulary.open][..], seen, &[self.vocabulary.close][..]].concat();
             (framed, 1 + start - from..1 + end - from)
         };
-        Ok(Encoded { firsts, windows: (0..ids.len()).step_by(STEP).map(window).collect() })
+        Ok(Encoded { words, windows: (0..ids.len()).step_by(STEP).map(window).collect() })
     }
 
     /// The tags of each distinct window's tokens.

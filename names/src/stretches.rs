@@ -42,7 +42,7 @@ fn could_be_name(words: &[Word<'_>], at: usize, in_code: bool, is_common: impl F
     }
     let before = at.checked_sub(1).map(|before| words[before].shape);
     let in_run = [before, words.get(at + 1).map(|word| word.shape)].contains(&Some(Shape::Capitalised));
-    in_run || (!in_code && (before == Some(Shape::Plain) || !is_common(&words[at].text)))
+    in_run || (!in_code && !is_common(&words[at].text))
 }
 
 #[cfg(test)]

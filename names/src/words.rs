@@ -107,5 +107,11 @@ fn shape(word: &str) -> Shape {
     let is_title = |part: &str| part.starts_with(char::is_uppercase) && part.chars().skip(1).all(char::is_lowercase);
     let is_name = |part: &str| is_title(part) || PARTICLES.iter().any(|p| part.strip_prefix(p).is_some_and(is_title));
     let parts = || word.split(['-', '\'', '’']);
-    if parts().any(|part| part.chars().count() > 1 && is_name(part)) { Shape::Capitalised } else { Shape::Plain }
+    if parts().any(|part| part.chars().count() > 1 && is_name(part)) {
+        Shape::Capitalised
+    } else if word.chars().zip(word.chars().skip(1)).any(|(a, b)| a.is_lowercase() && b.is_uppercase()) {
+        Shape::Code
+    } else {
+        Shape::Plain
+    }
 }
