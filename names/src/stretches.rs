@@ -42,7 +42,7 @@ fn could_be_name(words: &[Word<'_>], at: usize, in_code: bool, is_common: impl F
     }
     let before = at.checked_sub(1).map(|before| words[before].shape);
     let in_run = [before, words.get(at + 1).map(|word| word.shape)].contains(&Some(Shape::Capitalised));
-    in_run || (!in_code && !is_common(&words[at].text))
+    (in_run || !in_code) && !is_common(&words[at].text)
 }
 
 #[cfg(test)]
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn code_addresses_and_placeholders_are_not_read() {
         for text in
-            ["impl Display for Parcel {", "Parcel::new(Weight)", "see https://example.com/Ines", "[PERSON_1]", ""]
+            ["impl Display for Parcel {", "Parcel::new(Weight)", "see https://example.com/Ines", "<PERSON_1>", ""]
         {
             assert!(read(text).is_empty(), "{text}");
         }

@@ -22,6 +22,7 @@ mod visible;
 
 pub use canonical::{canonical, spellings};
 pub use custom::{CustomError, CustomKinds};
+pub use detect::names::lexicon::is_given_name;
 pub use finding::{Finding, Scan};
 pub use kind::{Class, Kind, KindSet};
 pub use model::{ModelError, NameModel};

@@ -99,16 +99,6 @@ fn read_ready(input: &mut BufReader<impl Read>, number: &mut u64, rows: &mut Vec
     }
 }
 
-/// A pattern's finding wins an overlap.
-fn add_names(findings: &mut Vec<Finding>, mut names: Vec<Finding>) {
-    names.retain(|name| {
-        let next = findings.partition_point(|found| found.span.end <= name.span.start);
-        findings.get(next).is_none_or(|found| found.span.start >= name.span.end)
-    });
-    findings.append(&mut names);
-    findings.sort_by_key(|found| found.span.start);
-}
-
 /// The parser's own words for a wrong type would quote the line.
 fn refusal(line: u64, error: &serde_json::Error) -> anyhow::Error {
     let said = error.to_string();
@@ -124,7 +114,7 @@ fn refusal(line: u64, error: &serde_json::Error) -> anyhow::Error {
 fn report<'a>(scanner: &'a Scanner, row: &Row, names: Vec<Finding>, scan: &mut Scan) -> Report<'a> {
     let text = &*row.text;
     scanner.scan(text, Context { key: None, model_written: row.role == Some(Author::Assistant) }, scan);
-    add_names(&mut scan.findings, names);
+    scanner.add_names(names, scan);
     let (mut bytes, mut chars) = (0, 0);
     let mut code_points = |offset: usize| {
         chars += text[std::mem::replace(&mut bytes, offset)..offset].chars().count();

@@ -6,6 +6,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from installation import Cordon, Tenant
+from sdk_agents import OpenAiAgent
+from wire import Turn
 
 MODEL = "dslim/distilbert-NER"
 CACHE = Path(__file__).parents[2] / "target/cache"
@@ -84,3 +87,19 @@ def test_a_wrong_folder_is_refused_with_the_cause(binary, folder, tmp_path, chan
 
 def test_a_missing_folder_is_refused(binary, tmp_path):
     assert "neither a folder nor a name" in run(binary, tmp_path / "absent", []).stderr
+
+
+def test_the_gateway_hides_names_from_the_provider_and_restores_them(binary, folder, provider, tmp_path):
+    flags = ("--allow-egress", "127.0.0.1/32", "--names-model", str(folder))
+    with Cordon(binary, tmp_path, {}, flags) as cordon:
+        tenant = Tenant(cordon, "names")
+        settings = {"kind": "openai", "base_url": f"{provider.url}/v1", "api_key": "provider-key", "models": ["gpt-*"]}
+        tenant.admin("PUT", "/providers/openai", settings)
+        rule = {"id": "names", "data": ["names"], "action": "tokenize", "needs_model": True}
+        tenant.author("PUT", "/policies/names", {"rules": [rule]})
+        provider.turn = Turn("<PERSON_1> is in <LOCATION_1>.")
+        agent = OpenAiAgent(tenant.gateway, tenant.agent_key(), streamed=False)
+        with agent.client:
+            assert agent.ask(SENTENCE) == Turn("Ingrid Halvorsen is in Lisbon.")
+        sent = provider.take().text
+        assert "Yesterday <PERSON_1> flew to <LOCATION_1> to meet the board of <ORGANIZATION_1>." in sent

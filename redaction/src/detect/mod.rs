@@ -13,7 +13,7 @@ mod iban;
 mod ip;
 mod lettered_id;
 mod mac;
-mod names;
+pub(crate) mod names;
 mod national_id;
 mod number;
 mod phone;

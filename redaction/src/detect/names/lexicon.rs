@@ -62,7 +62,12 @@ pub(super) static SYSTEM_ACCOUNT: Lexicon = Lexicon::of(
 pub(super) static COMPANY_ENDING: Lexicon =
     Lexicon::of("inc llc llp ltd limited corp corporation co plc gmbh ag sa bv nv srl sarl oy ab group holdings bank");
 
-/// Widespread given names. They only tip the balance under a label that says little, such as `name`.
+/// Whether a word is a widespread given name, and no everyday word.
+pub fn is_given_name(word: &str) -> bool {
+    GIVEN_NAME.has(word) && !EVERYDAY_WORD.has(word)
+}
+
+/// Widespread given names. They only tip the balance, as under a label that says little, such as `name`.
 pub(super) static GIVEN_NAME: Lexicon = Lexicon::of(
     "aaron adam adrian agnieszka ahmed aisha alan albert alejandro alex alexander alexandra ali alice alicia amanda \
      amber amit amy ana anders andrea andreas andrew angela anil ann anna anne anthony antonio arjun arthur ashley \
