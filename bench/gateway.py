@@ -85,7 +85,9 @@ def formats(rig: Rig, args: Namespace) -> None:
             # In pairs, so that both sides of a ratio meet the same noise.
             pairs = [(cost(rig, hop, turns, 1, wire), cost(rig, cordon, turns, 1)) for _ in range(args.rounds)]
             ratio = statistics.median(ours / chat for ours, chat in pairs)
-            print(f"{kilobytes:>4} KB {name:<20} {verdict(ratio, 1.3) if hop is cordon else f'{ratio:.2f}'}", flush=True)
+            print(
+                f"{kilobytes:>4} KB {name:<20} {verdict(ratio, 1.3) if hop is cordon else f'{ratio:.2f}'}", flush=True
+            )
 
 
 def inputs(rig: Rig, args: Namespace) -> None:
