@@ -14,6 +14,6 @@ pub mod trace;
 mod ids;
 mod name;
 
-pub use cordon_redaction::Scrubbed;
+pub use cordon_redaction::{Scrubbed, visible};
 pub use ids::{Id, Timestamp, now};
 pub use name::is_name;

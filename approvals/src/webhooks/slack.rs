@@ -1,5 +1,6 @@
 //! An event as a message for one of Slack's incoming webhooks.
 
+use cordon_protocol::visible;
 use serde_json::{Value, json};
 
 /// Slack takes 3,000 characters in a section. These limits count bytes, which are never fewer.
@@ -28,9 +29,9 @@ pub(super) fn message(tenant: &str, lines: &[String], link: Option<&str>) -> Val
     json!({ "text": text, "blocks": blocks, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false })
 }
 
-/// Cuts between escapes, never inside one.
+/// Cuts between entities, never inside one. Hidden characters could forge a line, or reorder one.
 fn push_escaped(text: &mut String, line: &str, limit: usize) {
-    for character in line.chars() {
+    for character in visible(line).chars() {
         if text.len() >= limit {
             return text.push('…');
         }
@@ -38,10 +39,6 @@ fn push_escaped(text: &mut String, line: &str, limit: usize) {
             '&' => text.push_str("&amp;"),
             '<' => text.push_str("&lt;"),
             '>' => text.push_str("&gt;"),
-            // These could forge a line, or reorder one.
-            '\0'..='\x1f' | '\x7f'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                text.extend(character.escape_default());
-            }
             _ => text.push(character),
         }
     }
@@ -54,7 +51,7 @@ mod tests {
     #[test]
     fn text_stays_text() {
         let sent = message("acme", &["<!channel> & <EMAIL_1>\nAgent: \u{202e}x".into()], None);
-        assert_eq!(sent["text"], r"[acme] &lt;!channel&gt; &amp; &lt;EMAIL_1&gt;\nAgent: \u{202e}x");
+        assert_eq!(sent["text"], r"[acme] &lt;!channel&gt; &amp; &lt;EMAIL_1&gt;\u000aAgent: \u202ex");
         assert_eq!(sent["blocks"][0]["text"], json!({ "type": "plain_text", "text": sent["text"], "emoji": false }));
     }
 

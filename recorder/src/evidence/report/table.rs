@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 
-use cordon_protocol::Timestamp;
+use cordon_protocol::{Timestamp, visible};
 
 const ROWS_IN_PAGE: usize = 50;
 /// Excel holds 32,767 UTF-16 units in a cell.
@@ -53,19 +53,11 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
     }
 }
 
-/// One line of at most `chars` characters, with the marks that would reorder it spelled out.
+/// One line of at most `chars` characters, with what is hidden in it spelled out.
 pub fn readable(text: &str, chars: usize) -> String {
-    let (mut line, mut rest) = (String::new(), text.chars());
-    for c in rest.by_ref().take(chars) {
-        match c {
-            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
-                line.push_str(&format!("[U+{:04X}]", u32::from(c)));
-            }
-            _ => line.push(if c.is_control() { ' ' } else { c }),
-        }
-    }
-    line.extend(rest.next().map(|_| '…'));
-    line
+    let line = text.replace(char::is_control, " ");
+    let shown = visible(&line);
+    shown.char_indices().nth(chars).map_or_else(|| shown.to_string(), |(cut, _)| format!("{}…", &shown[..cut]))
 }
 
 /// Where Excel's list separator is the semicolon, each part of the text can start a cell.

@@ -155,7 +155,7 @@ fn users_text_stays_text() {
         ("\t@SUM(A1)", "' @SUM(A1)"),
         ("a;-2+3", "a;'-2+3"),
         ("a\r\n+1", "a  +1"),
-        ("a\u{202e}b", "a[U+202E]b"),
+        ("a\u{202e}b", r"a\u202eb"),
         ("<script>名", "<script>名"),
     ] {
         let files = files(&[], &[call(0, text, "allowed", text)]);
