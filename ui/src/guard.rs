@@ -51,20 +51,25 @@ pub async fn protect(request: Request, next: Next) -> Response {
     response
 }
 
-/// As a layer, so that no handler can forget it.
+/// As a layer, so that no handler can forget it. It hands on the session's `Caller`.
 pub async fn check_form_token(State(console): State<Console>, request: Request, next: Next) -> Result<Response, Fault> {
     if request.method().is_safe() {
         return Ok(next.run(request).await);
     }
-    let (parts, body) = request.into_parts();
+    let (mut parts, body) = request.into_parts();
     let too_large = |_| Fault::Refused(StatusCode::PAYLOAD_TOO_LARGE, "The form is too large.".into());
     let session = cookie(&parts.headers, SESSION_COOKIE).unwrap_or_default();
-    let is_ended = matches!(console.plane.resume_session(session).await, Err(Error::Unauthenticated(_)));
+    let caller = match console.plane.resume_session(session).await {
+        Err(Error::Unauthenticated(_)) => None,
+        other => Some(other?),
+    };
+    let is_ended = caller.is_none();
     let body = to_bytes(body, if is_ended { MAX_STRANGERS_FORM } else { MAX_FORM }).await.map_err(too_large)?;
     let given = form_urlencoded::parse(&body).find(|(key, _)| key == TOKEN_FIELD).ok_or_else(forged)?.1;
     // Comparing hashes leaks nothing through timing.
     let is_own = sha256(&[given.as_bytes()]) == sha256(&[form_token(session).as_bytes()]);
-    if is_own && !is_ended {
+    if let Some(caller) = caller.filter(|_| is_own) {
+        parts.extensions.insert(caller);
         return Ok(next.run(Request::from_parts(parts, Body::from(body))).await);
     }
     let drafts = form_urlencoded::parse(&body).filter(|(key, text)| DRAFT_FIELDS.contains(&&**key) && !text.is_empty());

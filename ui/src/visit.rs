@@ -28,9 +28,12 @@ impl FromRequestParts<Console> for Visit {
         let asked = parts.extensions.get::<OriginalUri>().filter(|_| parts.method.is_safe());
         let next = asked.and_then(|uri| uri.path_and_query()).map_or("/".into(), ToString::to_string);
         let session = cookie(&parts.headers, SESSION_COOKIE).unwrap_or_default().to_owned();
-        let caller = match plane.resume_session(&session).await {
-            Err(Error::Unauthenticated(_)) => return Err(Fault::SignIn(next)),
-            other => other?,
+        let caller = match parts.extensions.get::<Caller>() {
+            Some(caller) => caller.clone(),
+            None => match plane.resume_session(&session).await {
+                Err(Error::Unauthenticated(_)) => return Err(Fault::SignIn(next)),
+                other => other?,
+            },
         };
         let params = RawPathParams::from_request_parts(parts, &()).await.map_err(|_| Error::NotFound("page"))?;
         let slug = params.iter().find(|(name, _)| *name == "slug").map(|(_, slug)| slug.into()).unwrap_or_default();
