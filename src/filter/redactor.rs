@@ -95,12 +95,12 @@ impl Values {
     }
 
     fn replace(&mut self, rules: &Rules, text: &str, scan: &Scan, out: &mut Vec<u8>) -> Result<()> {
-        let mut findings = scan.findings.clone();
+        let mut scan = scan.clone();
         if let Some(model) = rules.model.as_ref().filter(|_| !text.is_empty()) {
             let names = model.find(&[text]).map_err(|error| anyhow!("the model of names failed: {error}"))?;
-            let wanted = names.into_iter().flatten().filter(|found| rules.scanner.kinds().contains(found.kind));
-            add_uncovered(text, &mut findings, wanted.map(|found| Finding { by_context: true, ..found }));
+            rules.scanner.add_names(names.into_iter().flatten(), &mut scan);
         }
+        let Scan { mut findings, hidden } = scan;
         self.learn(text, &findings)?;
         self.recurring.extend(text, &mut findings);
         let mut edits = Vec::with_capacity(findings.len());
@@ -112,7 +112,7 @@ impl Values {
             };
             edits.push(Edit { span: found.span, with });
         }
-        edits.extend(scan.hidden.iter().map(|span| Edit { span: span.clone(), with: String::new() }));
+        edits.extend(hidden.into_iter().map(|span| Edit { span, with: String::new() }));
         untangle(&mut edits);
         let redacted = if self.file.is_some() { self.apply_escaping(text, &edits)? } else { apply(text, &edits) };
         any_bytes::append_bytes(&redacted, out);

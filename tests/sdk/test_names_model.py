@@ -103,3 +103,18 @@ def test_the_gateway_hides_names_from_the_provider_and_restores_them(binary, fol
             assert agent.ask(SENTENCE) == Turn("Ingrid Halvorsen is in Lisbon.")
         sent = provider.take().text
         assert "Yesterday <PERSON_1> flew to <LOCATION_1> to meet the board of <ORGANIZATION_1>." in sent
+
+
+def test_redact_replaces_a_name_everywhere_and_restore_brings_it_back(binary, folder, tmp_path):
+    log = f"{SENTENCE}\nretry=2 owner=Halvorsen mail=ingrid@northwind-traders.com\n"
+
+    def cordon(text, *words):
+        command = [binary, *words, "--vault", tmp_path / "vault"]
+        return subprocess.run(command, input=text, env=ENV, capture_output=True, text=True, check=True).stdout
+
+    redacted = cordon(log, "redact", "--kinds", "personal,names", "--names-model", folder)
+    assert redacted == (
+        "Yesterday <PERSON_1> flew to <LOCATION_1> to meet the board of <ORGANIZATION_1>.\n"
+        "retry=2 owner=<PERSON_2> mail=<EMAIL_1>\n"
+    )
+    assert cordon(redacted, "restore") == log
