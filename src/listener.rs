@@ -1,5 +1,6 @@
-//! A bound port, and serving a router on it.
+//! A bound port, and serving a site on it.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
@@ -7,8 +8,9 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use axum::Router;
+use axum::body::Body;
 use axum::extract::{ConnectInfo, Request};
+use axum::response::Response;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -19,7 +21,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
-use tower_service::Service;
+use tower::Service;
 
 use crate::tls;
 
@@ -28,6 +30,17 @@ const BACKLOG: u32 = 4096;
 const MAX_CONNECTIONS: usize = 32_768;
 /// Also the largest head of a request.
 const MAX_BUFFER: usize = 128 << 10;
+
+/// What answers requests. It is always ready.
+pub trait Site:
+    Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send + Sync + 'static
+{
+}
+
+impl<S> Site for S where
+    S: Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send + Sync + 'static
+{
+}
 
 pub struct Listener {
     socket: TcpListener,
@@ -70,16 +83,15 @@ impl Listener {
     }
 
     /// Serves until `stop`, then gives the requests under way their time to end.
-    pub async fn serve(mut self, router: Router, stop: CancellationToken, patience: Patience) {
-        // `with_state` builds each route's service now, and not once per request.
-        let (router, mut connections) = (router.with_state(()), JoinSet::new());
+    pub async fn serve(mut self, site: impl Site, stop: CancellationToken, patience: Patience) {
+        let mut connections = JoinSet::new();
         loop {
             tokio::select! {
                 () = stop.cancelled() => break,
                 Some(_) = connections.join_next() => {}
                 // axum's `accept` waits and tries again when files run out.
                 (socket, peer) = axum::serve::Listener::accept(&mut self.socket), if connections.len() < MAX_CONNECTIONS => {
-                    let connection = Connection { router: router.clone(), peer, stop: stop.child_token(), patience };
+                    let connection = Connection { site: site.clone(), peer, stop: stop.child_token(), patience };
                     connections.spawn(connection.open(socket, self.tls.clone()));
                 }
             }
@@ -101,14 +113,14 @@ pub struct Patience {
     pub drain: Duration,
 }
 
-struct Connection {
-    router: Router,
+struct Connection<S> {
+    site: S,
     peer: SocketAddr,
     stop: CancellationToken,
     patience: Patience,
 }
 
-impl Connection {
+impl<S: Site> Connection<S> {
     async fn open(self, socket: TcpStream, tls: Option<TlsAcceptor>) {
         // These fail only on a connection that is already gone.
         let _ = socket.set_nodelay(true);
@@ -126,7 +138,7 @@ impl Connection {
     async fn serve(&self, socket: impl AsyncRead + AsyncWrite + Unpin) {
         let service = service_fn(|mut request: Request<Incoming>| {
             request.extensions_mut().insert(ConnectInfo(self.peer));
-            self.router.clone().call(request)
+            self.site.clone().call(request.map(Body::new))
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(self.patience.client).max_buf_size(MAX_BUFFER);

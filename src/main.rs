@@ -11,6 +11,7 @@ mod process;
 mod secrets;
 mod spans;
 mod tls;
+mod urls;
 
 use std::process::ExitCode;
 

@@ -15,8 +15,8 @@ use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
 use secrecy::ExposeSecret;
 use url::Url;
 
-use crate::planes::http_url;
 use crate::secrets;
+use crate::urls::http_url;
 
 const HEADERS: &str = "CORDON_OTLP_HEADERS";
 const PATH: &str = "/v1/traces";

@@ -1,98 +1,105 @@
-//! The one HTTP client for URLs that tenants choose: providers, tool servers and webhooks.
+//! The one HTTP client for URLs that tenants choose: providers, tool servers, webhooks and issuers.
 //!
-//! It follows no redirect, uses no proxy, and checks the very address that it dials.
+//! It follows no redirect, uses no proxy, and checks the very address that it dials. It speaks HTTP/1.1, since a
+//! server's limit on the streams of an HTTP/2 connection would make long replies wait for one another.
 
+mod connection;
+mod dial;
+mod error;
 mod guard;
+mod pool;
+#[cfg(test)]
+mod tests;
 
-use std::error::Error;
-use std::net::{IpAddr, SocketAddr};
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::task::{Context, Poll, ready};
 
-use parking_lot::RwLock;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, Method, RequestBuilder};
-use url::{Host, Url};
+use bytes::Bytes;
+use http::header::{ACCEPT, HOST};
+use http::{HeaderValue, Method, Request, Response, request};
+use http_body_util::Full;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use url::{Host, Position, Url};
 
-pub use guard::{Allowance, Guard};
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Tenants choose ports, so the clients that are kept for them are bounded.
-const MAX_CLIENTS: usize = 256;
-
-/// Never holds a URL's path or query, which can be secret.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum EgressError {
-    #[error("expected an http:// or https:// URL with a host and no user name")]
-    Unsupported,
-    #[error("{0} is a loopback, private or link-local address; start Cordon with --allow-egress to reach it")]
-    Private(SocketAddr),
-    #[error("{0} is one of Cordon's own listeners or stores, which --allow-egress never covers")]
-    Own(SocketAddr),
-    #[error("timed out")]
-    Timeout,
-    #[error("{0}")]
-    Connect(String),
-    #[error("{0}")]
-    Transfer(String),
-}
-
-impl From<reqwest::Error> for EgressError {
-    fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let causes = || std::iter::successors(Some(&error as &(dyn Error + 'static)), |&cause| cause.source());
-        let cause = causes().last().map(ToString::to_string).unwrap_or_default();
-        match causes().find_map(|cause| cause.downcast_ref::<EgressError>()) {
-            Some(refusal) => refusal.clone(),
-            None if error.is_connect() => EgressError::Connect(cause),
-            None if error.is_timeout() => EgressError::Timeout,
-            None => EgressError::Transfer(cause),
-        }
-    }
-}
+use self::connection::Connection;
+use self::dial::Dialler;
+pub use self::error::EgressError;
+pub use self::guard::{Allowance, Guard};
+use self::pool::{Idle, Pool};
 
 #[derive(Clone)]
-pub struct Egress {
-    guard: Arc<Guard>,
-    /// A resolver is not told the port, and the guard needs it, so there is a client per port.
-    clients: Arc<RwLock<Vec<(u16, Client)>>>,
-}
+pub struct Egress(Arc<(Dialler, Pool)>);
 
 impl Egress {
     pub fn new(guard: Guard) -> Egress {
-        Egress { guard: Arc::new(guard), clients: Arc::default() }
+        Egress(Arc::new((Dialler::new(guard), Pool::default())))
     }
 
     /// What can be known without a lookup: the scheme, and an address that is written out.
-    pub fn check(&self, url: &Url) -> Result<u16, EgressError> {
-        let plain = matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none();
-        let port = url.port_or_known_default().filter(|_| plain).ok_or(EgressError::Unsupported)?;
-        let address: IpAddr = match url.host().ok_or(EgressError::Unsupported)? {
-            Host::Domain(_) => return Ok(port),
-            Host::Ipv4(address) => address.into(),
-            Host::Ipv6(address) => address.into(),
-        };
-        self.guard.check(SocketAddr::new(address, port)).map(|()| port)
+    pub fn check(&self, url: &Url) -> Result<(), EgressError> {
+        self.0.0.check(url).map(drop)
     }
 
-    pub fn request(&self, method: Method, url: Url) -> Result<RequestBuilder, EgressError> {
-        let port = self.check(&url)?;
-        if let Some((_, client)) = self.clients.read().iter().find(|(known, _)| *known == port) {
-            return Ok(client.request(method, url));
+    /// `server` gives the scheme, host and port, and the request the path and query.
+    pub async fn send(&self, server: &Url, request: Request<Bytes>) -> Result<Response<Download>, EgressError> {
+        let ((dialler, pool), mut request) = (&*self.0, request.map(Full::new));
+        let host = HeaderValue::try_from(&server[Position::BeforeHost..Position::AfterPort]);
+        request.headers_mut().entry(HOST).or_insert(host.map_err(http::Error::from)?);
+        request.headers_mut().entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+        let idle = pool.of(&server[..Position::BeforePath]);
+        loop {
+            let (mut connection, is_reused) = match idle.take() {
+                Some(connection) => (connection, true),
+                None => (Box::pin(Connection::open(dialler, server)).await?, false),
+            };
+            match connection.send(request).await {
+                Ok(response) => return Ok(response.map(|body| Download { body, connection: Some(connection), idle })),
+                Err(mut error) => {
+                    request = error.take_message().filter(|_| is_reused).ok_or_else(|| error.into_error())?
+                }
+            }
         }
-        let client = Client::builder()
-            .dns_resolver(Resolver { guard: self.guard.clone(), port })
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .no_proxy()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .build()?;
-        let mut clients = self.clients.write();
-        if clients.len() >= MAX_CLIENTS {
-            clients.remove(0);
+    }
+}
+
+/// A request for the path and query of a URL.
+pub fn request(method: Method, url: &Url) -> request::Builder {
+    Request::builder().method(method).uri(&url[Position::BeforePath..Position::AfterQuery])
+}
+
+/// An answer's body. Its connection is used again if it has all arrived, and is closed if not.
+pub struct Download {
+    body: Incoming,
+    connection: Option<Box<Connection>>,
+    idle: Idle,
+}
+
+impl Body for Download {
+    type Data = Bytes;
+    type Error = EgressError;
+
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, EgressError>>> {
+        let Download { body, connection: Some(connection), .. } = self.get_mut() else { return Poll::Ready(None) };
+        Poll::Ready(ready!(connection.poll_frame(body, context)).map(|frame| frame.map_err(EgressError::from)))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+impl Drop for Download {
+    fn drop(&mut self) {
+        if let Some(mut connection) = self.connection.take()
+            && connection.is_idle()
+        {
+            self.idle.keep(connection);
         }
-        clients.push((port, client.clone()));
-        Ok(client.request(method, url))
     }
 }
 
@@ -103,23 +110,4 @@ pub fn is_loopback(url: &Url) -> bool {
         Host::Ipv4(address) => address.is_loopback(),
         Host::Ipv6(address) => address.to_canonical().is_loopback(),
     })
-}
-
-struct Resolver {
-    guard: Arc<Guard>,
-    port: u16,
-}
-
-impl Resolve for Resolver {
-    fn resolve(&self, name: Name) -> Resolving {
-        let (guard, port) = (self.guard.clone(), self.port);
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), port)).await?;
-            let (allowed, refused): (Vec<_>, Vec<_>) = found.partition(|address| guard.check(*address).is_ok());
-            if let ([], [first, ..]) = (&allowed[..], &refused[..]) {
-                guard.check(*first)?;
-            }
-            Ok(Box::new(allowed.into_iter()) as Addrs)
-        })
-    }
 }

@@ -120,8 +120,9 @@ async fn fetch(egress: &Egress, provider: &Upstream, mut room: Seat) -> Option<V
     if let Some(name) = page_size {
         url.query_pairs_mut().append_pair(name, "1000");
     }
-    let request = egress.request(Method::GET, url).ok()?.headers(Forwarded::default().headers(provider));
-    let mut answer = http::Response::from(request.send().await.ok()?.error_for_status().ok()?).into_body();
+    let mut request = cordon_egress::request(Method::GET, &url).body(Default::default()).ok()?;
+    *request.headers_mut() = Forwarded::default().headers(provider);
+    let mut answer = egress.send(&url, request).await.ok().filter(|answer| answer.status().is_success())?;
     let whole = body::read(&mut answer, MAX_BODY, &mut room).await.ok()?;
     let document = Document::from_bytes(&whole).ok()?;
     let names = document.root().get(list).items().map(|model| model.get(key).text());

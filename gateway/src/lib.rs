@@ -31,7 +31,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use axum::Router;
 use cordon_egress::Egress;
 use cordon_oidc::Verifier;
 use cordon_protocol::crypto::sha256;
@@ -53,6 +52,7 @@ pub use crate::model::Timeouts;
 pub use crate::monitoring::spans::enable_spans;
 use crate::names::NameReader;
 use crate::redis_link::{Redis, RedisFault};
+pub use crate::routes::Front;
 use crate::spool::{Spool, SpoolError};
 use crate::store::{Store, StoreError};
 use crate::vaults::VaultLocks;
@@ -157,8 +157,8 @@ impl Gateway {
         Ok(Gateway { shared: Arc::new(shared) })
     }
 
-    pub fn router(&self) -> Router {
-        routes::router(self.shared.clone())
+    pub fn front(&self) -> Front {
+        Front::new(self.shared.clone())
     }
 
     /// Follows the control plane and ships records until `stop`, then drains the spool.

@@ -35,7 +35,10 @@ pub enum LinkError {
 
 impl From<reqwest::Error> for LinkError {
     fn from(error: reqwest::Error) -> Self {
-        LinkError::Unreachable(error.into())
+        LinkError::Unreachable(match error.is_timeout() {
+            true => EgressError::Timeout,
+            false => EgressError::behind(&error.without_url()),
+        })
     }
 }
 

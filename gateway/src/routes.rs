@@ -1,25 +1,33 @@
 //! The gateway's listener. A route that is not listed here is refused, never passed through.
 
+use std::convert::Infallible;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::response::Response;
-use axum::routing::{any, get, post};
+use axum::routing::{any, get};
 use cordon_pipeline::format::{Chat, CountTokens, Embeddings, Gemini, Messages, Responses};
 use cordon_pipeline::{Code, Format, Refusal};
 use cordon_protocol::Id;
 use cordon_protocol::bundle::ProviderKind::{self, *};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Method, StatusCode};
+use tower::Service;
 
 use crate::authenticate::authenticate;
 use crate::monitoring::health;
 use crate::monitoring::metrics;
 use crate::{Shared, body, catalog, mcp, model, respond};
 
-/// Stands for the model in a path.
-pub(crate) const MODEL: &str = "{model}";
+/// What stands before and after `{model}` in a route's path.
+pub(crate) fn around_model(path: &str) -> Option<(&str, &str)> {
+    let (before, rest) = path.split_once('{')?;
+    Some((before, rest.strip_prefix("model}")?))
+}
 
 pub(crate) struct Route {
     path: &'static str,
@@ -64,6 +72,11 @@ impl Route {
         Route { path, format, provider, upstream_path }
     }
 
+    fn at(path: &str) -> Option<&'static Route> {
+        let is_named = |route: &&Route| route.path == path && !path.contains('{');
+        ROUTES.iter().find(is_named).or_else(|| ROUTES.iter().find(|route| route.model_in(path).is_some()))
+    }
+
     /// The query that goes upstream selects the form of the answer, so the agent has to ask for the same.
     pub fn check_query(&self, request: &Parts) -> Result<(), Refusal> {
         match self.upstream_path.split_once('?') {
@@ -76,7 +89,7 @@ impl Route {
 
     /// A model's name goes upstream in the URL, unscanned, so it has to be a plain one.
     pub fn model_in<'a>(&self, path: &'a str) -> Option<&'a str> {
-        let (before, after) = self.path.split_once(MODEL)?;
+        let (before, after) = around_model(self.path)?;
         let is_plain = |model: &&str| {
             (1..=128).contains(&model.len())
                 && model.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte))
@@ -90,34 +103,54 @@ pub(crate) fn format_names() -> impl Iterator<Item = &'static str> {
     ROUTES.iter().map(|route| route.format.name()).chain(["mcp", "models"])
 }
 
-pub(crate) fn router(shared: Arc<Shared>) -> Router {
-    let health = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(health::serve));
-    let health = health.route("/metrics", get(metrics::serve));
-    let governed = ROUTES.iter().filter(|route| !route.path.contains(MODEL)).fold(health, |router, route| {
-        router.route(route.path, post(move |State(shared), request| model::serve(shared, route, request)))
-    });
-    let governed = governed.route("/mcp/{server}", any(mcp::serve));
-    let governed = ["/v1/models", "/v1beta/models"].into_iter().fold(governed, |router, path| {
-        router.route(path, get(catalog::list)).route(&format!("{path}/{{*id}}"), get(catalog::one))
-    });
-    // Claude Code warms its connection with `/api/hello`.
-    let governed = governed.route("/api/hello", get("ok\n"));
-    governed.fallback(other_route).method_not_allowed_fallback(other_route).with_state(shared)
+/// Answers the listener's requests.
+#[derive(Clone)]
+pub struct Front {
+    shared: Arc<Shared>,
+    others: Router,
 }
 
-/// The router cannot match a parameter that is only part of a segment.
-async fn other_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
-    match ROUTES.iter().find(|route| route.model_in(request.uri().path()).is_some()) {
-        Some(route) if request.method() == Method::POST => model::serve(shared, route, request).await,
-        // On this status Codex falls back to HTTP at once.
-        _ if request.headers().get("upgrade").is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) => {
-            let refusal = Code::UnknownRoute.because("Cordon does not govern WebSockets. Call over HTTP.");
-            let mut response = respond::refusal(&Chat, &refusal, Id::generate());
-            *response.status_mut() = StatusCode::UPGRADE_REQUIRED;
-            response
-        }
-        _ => unknown_route(&shared, request).await,
+impl Front {
+    pub(crate) fn new(shared: Arc<Shared>) -> Front {
+        let health = Router::new().route("/healthz", get("ok\n")).route("/readyz", get(health::serve));
+        let others = health.route("/metrics", get(metrics::serve)).route("/mcp/{server}", any(mcp::serve));
+        let others = ["/v1/models", "/v1beta/models"].into_iter().fold(others, |router, path| {
+            router.route(path, get(catalog::list)).route(&format!("{path}/{{*id}}"), get(catalog::one))
+        });
+        // Claude Code warms its connection with `/api/hello`.
+        let others = others.route("/api/hello", get("ok\n"));
+        let others = others.fallback(other_route).method_not_allowed_fallback(other_route).with_state(shared.clone());
+        Front { shared, others }
     }
+}
+
+/// Model calls go round the router, which cannot match a parameter that is only part of a segment.
+impl Service<Request> for Front {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Response, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: Request) -> Self::Future {
+        match Route::at(request.uri().path()).filter(|_| request.method() == Method::POST) {
+            Some(route) => Box::pin(model::serve(self.shared.clone(), route, request).map(Ok)),
+            None => Box::pin(self.others.call(request)),
+        }
+    }
+}
+
+async fn other_route(State(shared): State<Arc<Shared>>, request: Request) -> Response {
+    if !request.headers().get("upgrade").is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return unknown_route(&shared, request).await;
+    }
+    let refusal = Code::UnknownRoute.because("Cordon does not govern WebSockets. Call over HTTP.");
+    let mut response = respond::refusal(&Chat, &refusal, Id::generate());
+    // On this status Codex falls back to HTTP at once.
+    *response.status_mut() = StatusCode::UPGRADE_REQUIRED;
+    response
 }
 
 /// The vendor whose SDK made a request that names no format of its own.

@@ -1,10 +1,12 @@
 //! Signing a person in: the authorization code flow, with PKCE.
 
 use base64::Engine;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use cordon_egress::EgressError;
 use cordon_protocol::crypto::{CryptoError, random_token, sha256};
 use cordon_protocol::issuer::Issuer;
-use reqwest::Method;
+use http::Method;
+use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use url::{Url, form_urlencoded};
 
@@ -76,7 +78,9 @@ impl Verifier {
             id_token: String,
         }
         let found = fetch::discover(&self.egress, &client.issuer.issuer).await?;
-        let mut request = self.egress.request(Method::POST, fetch::protected(&found.token_endpoint)?)?;
+        let url = fetch::protected(&found.token_endpoint)?;
+        let mut request =
+            cordon_egress::request(Method::POST, &url).header(CONTENT_TYPE, "application/x-www-form-urlencoded");
         let mut form = vec![
             ("grant_type", "authorization_code"),
             ("code", code),
@@ -90,9 +94,14 @@ impl Verifier {
             Some(secret) if offers("client_secret_post") && !offers("client_secret_basic") => {
                 form.extend([("client_id", client.id.as_str()), ("client_secret", secret)]);
             }
-            Some(secret) => request = request.basic_auth(encoded(&client.id), Some(encoded(secret))),
+            Some(secret) => {
+                let credentials = STANDARD.encode(format!("{}:{}", encoded(&client.id), encoded(secret)));
+                request = request.header(AUTHORIZATION, format!("Basic {credentials}"));
+            }
         }
-        Ok(fetch::read::<Tokens>(request.form(&form)).await?.id_token)
+        let form = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
+        let request = request.body(form.into()).map_err(EgressError::from)?;
+        Ok(fetch::ask::<Tokens>(&self.egress, &url, request).await?.id_token)
     }
 }
 

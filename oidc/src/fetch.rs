@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use cordon_egress::{Egress, EgressError};
 use cordon_protocol::issuer::Issuer;
+use http::{Method, Request, StatusCode};
+use http_body_util::BodyExt;
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::Jwk;
-use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -79,20 +81,30 @@ pub(crate) fn protected(url: &str) -> Result<Url, FetchError> {
 }
 
 async fn get<T: DeserializeOwned>(egress: &Egress, url: &str) -> Result<T, FetchError> {
-    read(egress.request(Method::GET, protected(url)?)?).await
+    let url = protected(url)?;
+    ask(egress, &url, cordon_egress::request(Method::GET, &url).body(Bytes::new()).map_err(EgressError::from)?).await
 }
 
-pub(crate) async fn read<T: DeserializeOwned>(request: RequestBuilder) -> Result<T, FetchError> {
-    let mut response = request.timeout(TIMEOUT).send().await.map_err(EgressError::from)?;
+pub(crate) async fn ask<T: DeserializeOwned>(
+    egress: &Egress,
+    url: &Url,
+    request: Request<Bytes>,
+) -> Result<T, FetchError> {
+    let body = tokio::time::timeout(TIMEOUT, download(egress, url, request)).await.map_err(EgressError::from)??;
+    serde_json::from_slice(&body).map_err(|_| FetchError::Unusable("its answer is not the expected JSON"))
+}
+
+async fn download(egress: &Egress, url: &Url, request: Request<Bytes>) -> Result<Vec<u8>, FetchError> {
+    let mut response = egress.send(url, request).await?;
     if !response.status().is_success() {
         return Err(FetchError::Status(response.status()));
     }
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(EgressError::from)? {
-        body.extend_from_slice(&chunk);
+    while let Some(frame) = response.frame().await {
+        body.extend_from_slice(&frame?.into_data().unwrap_or_default());
         if body.len() > MAX_DOCUMENT_BYTES {
             return Err(FetchError::Unusable("its answer is over 256 KiB"));
         }
     }
-    serde_json::from_slice(&body).map_err(|_| FetchError::Unusable("its answer is not the expected JSON"))
+    Ok(body)
 }

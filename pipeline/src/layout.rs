@@ -2,11 +2,15 @@
 
 use cordon_policy::Author;
 use cordon_protocol::trace::Leg;
+use cordon_redaction::ByteSet;
 
 use crate::attachment;
 use crate::json::{Json, Shape};
 
 const MAX_IDENTIFIER_LEN: usize = 1024;
+
+static PLAIN_KEY: ByteSet = ByteSet::of("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_");
+static IN_IDENTIFIER: ByteSet = PLAIN_KEY.and("0123456789-.:/|=");
 
 /// What a member of a protocol object holds.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -119,11 +123,11 @@ impl<'a, 'l> Walk<'a, 'l> {
     fn object(&mut self, under: Option<Json<'a>>, object: Json<'a>, author: Author) -> Result<(), DuplicateKey> {
         let members = object.sorted_members();
         // Parsers differ on which of two wins, so the provider might read what Cordon did not.
-        if let Some(pair) = members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            return Err(DuplicateKey(pair[1].1.span().start));
+        if let Some(key) = members.repeated {
+            return Err(DuplicateKey(key.span().start));
         }
         let (under, kind) = (under.map(Json::text).unwrap_or_default(), object.get("type").text());
-        for (name, key, value) in members {
+        for (name, key, value) in members.iter() {
             self.key(key, author);
             let member = Member { under: &under, object, author, kind: &kind, key: &name, value };
             let part = self.layout.part(&member);
@@ -155,9 +159,10 @@ impl<'a, 'l> Walk<'a, 'l> {
     }
 
     /// A protocol's own keys are plain words. Any other is scanned.
+    #[inline(always)]
     pub fn key(&mut self, key: Json<'a>, author: Author) {
         let name = key.inner();
-        if name.len() > 32 || !name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_') {
+        if name.len() > 32 || !PLAIN_KEY.has_all(name) {
             self.add(None, key, author);
         }
     }
@@ -168,7 +173,5 @@ impl<'a, 'l> Walk<'a, 'l> {
 }
 
 pub(crate) fn is_identifier(text: &str) -> bool {
-    let allowed =
-        |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b':' | b'/' | b'|' | b'=');
-    text.len() <= MAX_IDENTIFIER_LEN && text.bytes().all(allowed)
+    text.len() <= MAX_IDENTIFIER_LEN && IN_IDENTIFIER.has_all(text)
 }

@@ -54,7 +54,7 @@ pub(crate) fn each_text<T>(
         Shape::Absent | Shape::Null | Shape::Bool => {}
         Shape::Array => value.items().for_each(|item| each_text(item, key, layers, marks, read)),
         Shape::Object => {
-            for (name, key, value) in value.sorted_members() {
+            for (name, key, value) in value.sorted_members().iter() {
                 each_text(key, None, 0, marks, read);
                 each_text(value, Some(&name), layers, marks, read);
             }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use cordon_redaction::{Finding, KindSet, Scanner};
+use smallvec::SmallVec;
 
 use crate::compile::Policy;
 use crate::limit::Limit;
@@ -35,7 +36,7 @@ pub struct Rulebook {
 /// The rules that matched one thing, those in shadow mode included.
 #[derive(Default)]
 pub struct Verdict<'a> {
-    pub fired: Vec<&'a Arc<Rule>>,
+    pub fired: SmallVec<[&'a Arc<Rule>; 2]>,
 }
 
 impl<'a> Verdict<'a> {

@@ -3,7 +3,7 @@
 //! A frame is the payload's length and CRC-32, both 32-bit little-endian, then the payload: one [`Record`] as JSON.
 //! Frames are shipped exactly as they lie on disk.
 
-use std::mem;
+use std::{io, mem};
 
 use serde::{Deserialize, Serialize};
 
@@ -109,10 +109,11 @@ pub struct Position {
 }
 
 /// Appends one frame.
-pub fn encode<T: Serialize, O: Serialize>(record: &Record<T, O>, out: &mut Vec<u8>) -> serde_json::Result<()> {
+pub fn encode<T: Serialize, O: Serialize>(record: &Record<T, O>, out: &mut Vec<u8>) -> io::Result<()> {
     let start = out.len();
     out.extend_from_slice(&[0; HEADER_LEN]);
-    serde_json::to_writer(&mut *out, record).inspect_err(|_| out.truncate(start))?;
+    // serde_json would look for escapes a byte at a time.
+    sonic_rs::to_writer(&mut *out, record).map_err(io::Error::other).inspect_err(|_| out.truncate(start))?;
     let (header, payload) = out[start..].split_at_mut(HEADER_LEN);
     header[..4].copy_from_slice(&(payload.len() as u32).to_le_bytes());
     header[4..].copy_from_slice(&crc32fast::hash(payload).to_le_bytes());

@@ -1,6 +1,6 @@
 //! Sets of bytes, each tested with one table look-up.
 
-pub(crate) struct ByteSet([bool; 256]);
+pub struct ByteSet([bool; 256]);
 
 impl ByteSet {
     pub const fn of(bytes: &str) -> ByteSet {

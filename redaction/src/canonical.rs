@@ -6,20 +6,25 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use unicode_normalization::UnicodeNormalization;
 
-use crate::ascii::HEX;
+use crate::ascii::{ALNUM, ByteSet, DIGIT, HEX};
 use crate::view::View;
 use crate::{Kind, KindSet};
 
 /// The form that all spellings of a value share. A credential has only one spelling.
 pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
-    let keep = |wanted: fn(&char) -> bool| {
-        let mut kept = if value.is_ascii() { value.to_owned() } else { value.nfkc().collect() };
-        kept.retain(|c| wanted(&c));
+    let keep = |wanted: &ByteSet| {
+        let mut kept = String::with_capacity(value.len());
+        match value.is_ascii() {
+            true => kept.extend(value.bytes().map(char::from).filter(|&c| wanted.has(c as u8))),
+            false => kept.extend(value.nfkc().filter(|&c| c.is_ascii() && wanted.has(c as u8))),
+        }
         kept.make_ascii_uppercase();
         Cow::Owned(kept)
     };
     match kind {
-        Kind::EMAIL if value.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) => value.into(),
+        Kind::EMAIL if !value.bytes().fold(false, |any, byte| any | !byte.is_ascii() | byte.is_ascii_uppercase()) => {
+            value.into()
+        }
         Kind::EMAIL => value.nfkc().flat_map(char::to_lowercase).collect(),
         Kind::CARD
         | Kind::PHONE
@@ -29,8 +34,8 @@ pub fn canonical(kind: Kind, value: &str) -> Cow<'_, str> {
         | Kind::IN_AADHAAR
         | Kind::FR_NIR
         | Kind::NL_BSN
-        | Kind::PL_PESEL => keep(char::is_ascii_digit),
-        Kind::IBAN | Kind::NINO | Kind::ES_DNI | Kind::IT_FISCAL_CODE => keep(char::is_ascii_alphanumeric),
+        | Kind::PL_PESEL => keep(&DIGIT),
+        Kind::IBAN | Kind::NINO | Kind::ES_DNI | Kind::IT_FISCAL_CODE => keep(&ALNUM),
         Kind::IP_ADDRESS if value.parse::<Ipv4Addr>().is_ok() => value.into(),
         Kind::IP_ADDRESS => ip_address(value).map_or(value.into(), Cow::Owned),
         Kind::IP_SUBNET => subnet(value).map_or(value.into(), Cow::Owned),

@@ -1,6 +1,7 @@
 //! Finds, replaces and restores sensitive values in text. No I/O, no async.
 
 mod ascii;
+mod block;
 mod canonical;
 mod custom;
 mod detect;
@@ -20,6 +21,8 @@ mod vault;
 mod view;
 mod visible;
 
+pub use ascii::ByteSet;
+pub use block::{BLOCK, Block};
 pub use canonical::{canonical, spellings};
 pub use custom::{CustomError, CustomKinds};
 pub use detect::names::lexicon::is_given_name;

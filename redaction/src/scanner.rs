@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::detect::{self, Match, Text, Verdicts};
+use crate::injection::{self, Assessment, Voice};
 use crate::passive::merge;
 use crate::view::View;
 use crate::{CustomKinds, Finding, Kind, KindSet, Scan, encoded};
@@ -65,11 +66,22 @@ impl Scanner {
     /// Clears `scan` and fills it with what `text` holds.
     #[inline]
     pub fn scan(&self, text: &str, context: Context<'_>, scan: &mut Scan) {
-        if self.custom.is_none() && !self.kinds.intersects(KindSet::NAMES) && detect::is_plainly_empty(text, context) {
-            scan.clear()
-        } else {
-            self.scan_from(text, 0, context, scan)
+        if self.sees_nothing(text, context) { scan.clear() } else { self.scan_from(text, 0, context, scan) }
+    }
+
+    /// [`scan`](Self::scan) and [`assess`](injection::assess), normalising the text once for both.
+    pub fn scan_and_assess(&self, text: &str, context: Context<'_>, voice: Voice, scan: &mut Scan) -> Assessment {
+        scan.clear();
+        let view = View::new(text, 0, &mut scan.hidden);
+        if !self.sees_nothing(text, context) {
+            self.scan_view(&view, 0, context, &mut scan.findings);
         }
+        injection::assess_view(text, &view, &scan.hidden, voice)
+    }
+
+    #[inline]
+    fn sees_nothing(&self, text: &str, context: Context<'_>) -> bool {
+        self.custom.is_none() && !self.kinds.intersects(KindSet::NAMES) && detect::is_plainly_empty(text, context)
     }
 
     /// Completes a text's scan with what a [`NameModel`](crate::NameModel) found in it, of this scanner's kinds.
@@ -81,10 +93,13 @@ impl Scanner {
     /// Scans `text[from..]`. What comes before is context, already normalised.
     pub(crate) fn scan_from(&self, text: &str, from: usize, context: Context<'_>, scan: &mut Scan) {
         scan.clear();
-        let view = View::new(text, from, &mut scan.hidden);
-        self.read(view.text(), from, context, &mut Pass::<false>::new(&mut scan.findings));
-        if !scan.findings.is_empty() {
-            resolve(&view, self.passive, &mut scan.findings);
+        self.scan_view(&View::new(text, from, &mut scan.hidden), from, context, &mut scan.findings);
+    }
+
+    fn scan_view(&self, view: &View<'_>, from: usize, context: Context<'_>, findings: &mut Vec<Finding>) {
+        self.read(view.text(), from, context, &mut Pass::<false>::new(findings));
+        if !findings.is_empty() {
+            resolve(view, self.passive, findings);
         }
     }
 
@@ -120,6 +135,7 @@ pub(crate) struct Pass<'a, const OPEN: bool> {
     pub findings: &'a mut Vec<Finding>,
     /// The starts of the words that could be base64.
     pub tokens: Vec<usize>,
+    pub has_escapes: bool,
     /// Stretches that would read differently if a stream were cut inside them.
     pub extents: Vec<Range<usize>>,
     /// The first position whose reading may yet change.
@@ -128,7 +144,7 @@ pub(crate) struct Pass<'a, const OPEN: bool> {
 
 impl<'a, const OPEN: bool> Pass<'a, OPEN> {
     pub fn new(findings: &'a mut Vec<Finding>) -> Self {
-        Pass { findings, tokens: Vec::new(), extents: Vec::new(), undecided: usize::MAX }
+        Pass { findings, tokens: Vec::new(), has_escapes: false, extents: Vec::new(), undecided: usize::MAX }
     }
 
     pub fn keep_whole(&mut self, extent: Range<usize>) {
@@ -156,6 +172,10 @@ impl<const OPEN: bool> Verdicts for Pass<'_, OPEN> {
 
     fn token(&mut self, at: usize) {
         self.tokens.push(at);
+    }
+
+    fn escapes(&mut self) {
+        self.has_escapes = true;
     }
 }
 

@@ -17,7 +17,7 @@ impl Scanner {
     pub fn scrub(&self, text: impl Into<String>) -> Scrubbed {
         let mut text = text.into();
         // PostgreSQL cannot store NUL.
-        if text.contains('\0') {
+        if memchr::memchr(0, text.as_bytes()).is_some() {
             text = text.replace('\0', " ");
         }
         let mut scan = Scan::default();

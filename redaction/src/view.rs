@@ -6,12 +6,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 use unicode_normalization::char::decompose_compatible;
-use wide::u8x16;
 
 use crate::ascii::ByteSet;
+use crate::block::{BLOCK, Block};
 
-const LANES: usize = 16;
 const TAG_BLOCK: u32 = 0xE0000;
 
 /// England, Scotland and Wales: the only tag sequences that Unicode recommends. Any other could carry a message.
@@ -41,7 +42,7 @@ impl<'a> View<'a> {
     #[inline]
     pub fn new(original: &'a str, from: usize, hidden: &mut Vec<Range<usize>>) -> View<'a> {
         let mut view = View { original, text: Cow::Borrowed(original), edits: Vec::new() };
-        if !original.as_bytes()[from..].is_ascii() {
+        if original.len() - from >= BLOCK || !original.as_bytes()[from..].is_ascii() {
             view.fold_from(from, hidden);
         }
         view
@@ -167,9 +168,14 @@ impl Folded {
 }
 
 fn next_foldable(text: &str, from: usize) -> Option<(usize, char)> {
+    dispatch!(Level::new(), simd => next_foldable_with(simd, text, from))
+}
+
+#[inline(always)]
+fn next_foldable_with<S: Simd>(simd: S, text: &str, from: usize) -> Option<(usize, char)> {
     let bytes = text.as_bytes();
-    for base in (from..bytes.len()).step_by(LANES) {
-        let mut leads = bytes[base..].first_chunk().map_or_else(|| u32::MAX >> (32 - (bytes.len() - base)), rare_leads);
+    for base in (from..bytes.len()).step_by(BLOCK) {
+        let mut leads = rare_leads(Block::at(simd, bytes, base));
         while leads != 0 {
             let at = base + leads.trailing_zeros() as usize;
             leads &= leads - 1;
@@ -183,28 +189,39 @@ fn next_foldable(text: &str, from: usize) -> Option<(usize, char)> {
     None
 }
 
-/// One bit for each byte but the last that starts a character other than ASCII, Cyrillic, kana and Han.
-fn rare_leads(window: &[u8; LANES + 1]) -> u32 {
-    let from = |offset: usize| u8x16::from_array(std::array::from_fn(|lane| window[offset + lane]));
-    let within = |bytes: u8x16, low: u8, high: u8| bytes.max(u8x16::splat(low)).min(u8x16::splat(high)).simd_eq(bytes);
-    let (lead, second) = (from(0), from(1));
-    let common =
-        within(lead, 0xD0, 0xD1) | within(lead, 0xE4, 0xE9) | within(lead, 0xE3, 0xE3) & within(second, 0x81, 0x88);
-    within(lead, 0xC2, 0xF3).to_bitmask() & !common.to_bitmask()
+/// The bytes that start a character other than ASCII, Cyrillic, kana and Han.
+#[inline(always)]
+fn rare_leads<S: Simd>(block: Block<S>) -> u64 {
+    let leads = block.bits(block.bytes.simd_ge(0xC2));
+    if leads == 0 {
+        return 0;
+    }
+    let kana = block.bits(block.is(0xE3)) & block.bits(block.within(0x81, 0x88)) >> 1;
+    leads & !kana & !block.bits(block.within(0xD0, 0xD1) | block.within(0xE4, 0xE9))
 }
 
 /// The first UTF-8 bytes of the characters that `may_fold`.
 static FOLDABLE_LEAD: ByteSet = ByteSet::of_bytes(b"\xC2\xC4\xC5\xC7\xCA\xCB\xCD\xD8\xE1\xE2\xE3\xEA\xEF\xF0\xF3");
 
 /// A cheap superset of the characters that the view changes.
+#[inline(always)]
 fn may_fold(c: char) -> bool {
+    match u32::from(c) {
+        // Everyday punctuation comes first.
+        0xFF01..=0xFF5E => true,
+        0x2013..=0x2023 | 0x3001..=0x324F => false,
+        _ => may_rare_one_fold(c),
+    }
+}
+
+fn may_rare_one_fold(c: char) -> bool {
     is_invisible(c)
         || is_tag(c)
         || matches!(u32::from(c),
             0xA0..=0xBA | 0x132..=0x133 | 0x17F | 0x1C7..=0x1CC | 0x1F1..=0x1F3 | 0x2B0..=0x2E3 | 0x37E
             | 0x1D2C..=0x1DBF | 0x1FEF | 0x2000..=0x2012 | 0x2024..=0x217F | 0x2212 | 0x2460..=0x24EA
             | 0x2A74..=0x2A76 | 0x2C7C..=0x2C7D | 0x3000 | 0x3250..=0x33FF | 0xA7F1..=0xA7F4 | 0xFB00..=0xFB29
-            | 0xFE10..=0xFE6B | 0xFF01..=0xFF5E | 0x107A5 | 0x1CCD6..=0x1CCF9 | 0x1D400..=0x1D7FF
+            | 0xFE10..=0xFE6B | 0x107A5 | 0x1CCD6..=0x1CCF9 | 0x1D400..=0x1D7FF
             | 0x1F100..=0x1F190 | 0x1F3F4 | 0x1FBF0..=0x1FBF9)
 }
 
@@ -230,7 +247,7 @@ mod tests {
         for c in '\u{80}'..'\u{20000}' {
             let (original, expected) = (c.to_string(), c.nfkc().collect::<String>());
             if expected.is_ascii() {
-                for padding in [String::new(), "字".repeat(5), "字".repeat(9)] {
+                for padding in [String::new(), "字".repeat(5), "字".repeat(21), "字".repeat(30)] {
                     let padded = |text: &str| format!("{padding}{text}{padding}");
                     assert_eq!(View::new(&padded(&original), 0, &mut Vec::new()).text(), padded(&expected), "{c:?}");
                 }

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::planes::http_url;
+use crate::urls::http_url;
 use crate::{secrets, tls};
 
 pub const KEY_HELP: &str = "The key comes from CORDON_API_KEY, or from the file that CORDON_API_KEY_FILE names.";

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::planes::{ControlOptions, run_control};
+use crate::planes::control::{ControlOptions, run_control};
 use crate::process::{ProcessOptions, announce};
 
 #[derive(clap::Args)]

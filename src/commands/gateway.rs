@@ -7,9 +7,10 @@ use cordon_egress::is_loopback;
 use reqwest::Certificate;
 use url::Url;
 
-use crate::planes::{GatewayOptions, http_url, run_gateway};
+use crate::planes::gateway::{GatewayOptions, run_gateway};
 use crate::process::{ProcessOptions, announce};
 use crate::spans::SpanOptions;
+use crate::urls::http_url;
 use crate::{secrets, tls};
 
 #[derive(clap::Args)]

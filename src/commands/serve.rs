@@ -13,7 +13,8 @@ use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 
 use crate::listener::Listener;
-use crate::planes::{CONTROL_PATIENCE, ControlOptions, GatewayOptions, run_control, run_gateway};
+use crate::planes::control::{CONTROL_PATIENCE, ControlOptions, run_control};
+use crate::planes::gateway::{GatewayOptions, run_gateway};
 use crate::process::{ProcessOptions, announce};
 use crate::secrets;
 use crate::spans::SpanOptions;

@@ -1,4 +1,4 @@
-//! TLS on both listeners, and on the link between the planes.
+//! TLS on both listeners, on the link between the planes, and to a provider.
 
 use std::fs;
 use std::net::{TcpListener, TcpStream};
@@ -11,7 +11,7 @@ use reqwest::Certificate;
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::harness::{Answer, OPERATOR_TOKEN, PATIENCE, Process, eventually};
+use crate::harness::{Answer, Client, Cordon, OPERATOR_TOKEN, PATIENCE, Process, eventually};
 use crate::startup::refusal;
 
 const ENV: &[(&str, &str)] = &[
@@ -128,5 +128,32 @@ async fn a_plain_control_url_must_be_loopback_or_allowed() {
         let command = format!("gateway --control-url http://{host}:{port}{flags}");
         let line = refusal(folder.path(), &words(&command), &[]).await;
         assert!(line.contains(expected), "{line}");
+    }
+}
+
+#[tokio::test]
+async fn a_provider_is_called_over_tls_only_if_its_certificate_is_trusted() {
+    let folder = TempDir::new().unwrap();
+    let _ = (certify(folder.path(), "front"), certify(folder.path(), "other"));
+    let mut provider = Process::spawn(folder.path(), &words("serve --tls-cert front.crt --tls-key front.key"), ENV);
+    let (admin, front) = (provider.announced("Control plane:").await, provider.announced("Gateway:").await);
+    let keys = Client::new(&format!("{admin}/api/v1"), OPERATOR_TOKEN);
+    let key = keys.post("/tenants/default/keys", json!({ "name": "bot", "role": "agent" })).await.ok().string("key");
+
+    for (authority, said) in [("front.crt", "Hello"), ("other.crt", "invalid peer certificate")] {
+        let (path, pem) =
+            (folder.path().join("trusted.pem"), fs::read_to_string(folder.path().join(authority)).unwrap());
+        fs::write(&path, pem.trim_start_matches('\u{feff}')).unwrap();
+        let cordon = Cordon::serve_with(&[("SSL_CERT_FILE", path.to_str().unwrap())]).await;
+        let tenant = cordon.tenant("acme").await;
+        let settings = json!({ "kind": "openai", "base_url": format!("{front}/v1"), "api_key": key });
+        tenant.admin.put("/providers/secure", settings).await.ok();
+        tenant.settle().await;
+        for stream in [false, true, false] {
+            let body =
+                json!({ "model": "echo", "stream": stream, "messages": [{ "role": "user", "content": "Hello" }] });
+            let answer = tenant.agent.post("/v1/chat/completions", body).await;
+            assert!(answer.text.contains(said), "{}", answer.text);
+        }
     }
 }

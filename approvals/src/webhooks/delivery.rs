@@ -10,8 +10,8 @@ use std::time::Duration;
 use cordon_egress::EgressError;
 use cordon_migrations::{Text, query};
 use cordon_protocol::{Timestamp, now};
-use reqwest::header::{CONTENT_TYPE, USER_AGENT};
-use reqwest::{Method, StatusCode};
+use http::header::{CONTENT_TYPE, USER_AGENT};
+use http::{Method, StatusCode};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::sleep;
 
@@ -102,17 +102,14 @@ impl Webhooks {
             Format::Standard => message.payload.to_string(),
             Format::Slack => message.slack_body.clone(),
         };
-        let request = self
-            .egress
-            .request(Method::POST, target.url)?
-            .timeout(TIMEOUT)
+        let request = cordon_egress::request(Method::POST, &target.url)
             .header(CONTENT_TYPE, "application/json")
             .header(USER_AGENT, concat!("cordon/", env!("CARGO_PKG_VERSION")))
             .header("webhook-signature", target.secrets.sign(&id, time, &body))
             .header("webhook-id", id)
             .header("webhook-timestamp", time.as_second())
-            .body(body);
-        Ok(request.send().await?.status())
+            .body(body.into())?;
+        Ok(tokio::time::timeout(TIMEOUT, self.egress.send(&target.url, request)).await??.status())
     }
 
     async fn settle(

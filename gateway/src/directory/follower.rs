@@ -11,7 +11,8 @@ use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::{sleep, timeout};
 
 use super::last_good::LastGood;
-use super::{CompiledTenant, Directory, Snapshot, TenantError};
+use super::tenant::TenantError;
+use super::{CompiledTenant, Directory, Snapshot};
 use crate::limits::PriceList;
 use crate::link::{Link, LinkError, Outage};
 use crate::spool::Spool;

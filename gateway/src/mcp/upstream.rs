@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use cordon_egress::EgressError;
+use cordon_egress::{Download, EgressError};
 use cordon_pipeline::json::{Document, Draft, Json};
 use cordon_pipeline::tools::{Method, ServerAnswer};
 use cordon_pipeline::{Code, MAX_BODY, Permit, Refusal, SseReader};
@@ -191,7 +191,7 @@ impl<'a> Upstream<'a> {
     async fn read_stream(
         &self,
         session: &Session,
-        mut body: reqwest::Body,
+        mut body: Download,
         id: u64,
     ) -> Result<Option<ServerAnswer>, Refusal> {
         let (mut reader, mut answer, mut owed) = (SseReader::default(), None, Vec::new());
@@ -242,14 +242,16 @@ impl<'a> Upstream<'a> {
         session: &Session,
         mut headers: HeaderMap,
         message: Draft,
-    ) -> Result<http::Response<reqwest::Body>, Refusal> {
+    ) -> Result<http::Response<Download>, Refusal> {
         headers.insert(CONTENT_TYPE, respond::JSON);
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.extend(session.id.clone().map(|id| (SESSION, id)));
         let unreachable = |error: EgressError| self.fault(format_args!("cannot be reached: {error}"));
-        let request = self.shared.egress.request(http::Method::POST, self.server.url.clone()).map_err(unreachable)?;
-        let sent = request.headers(self.server.headers.clone()).headers(headers).body(message.to_string()).send();
-        Ok(sent.await.map_err(|error| unreachable(error.into()))?.into())
+        let request = cordon_egress::request(http::Method::POST, &self.server.url).body(message.to_string().into());
+        let mut request = request.map_err(|error| unreachable(error.into()))?;
+        *request.headers_mut() = self.server.headers.clone();
+        request.headers_mut().extend(headers);
+        self.shared.egress.send(&self.server.url, request).await.map_err(unreachable)
     }
 
     async fn within<T>(&self, limit: Duration, work: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
@@ -257,8 +259,8 @@ impl<'a> Upstream<'a> {
         tokio::time::timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
     }
 
-    fn broken(&self, error: reqwest::Error) -> Refusal {
-        self.fault(format_args!("broke off its answer: {}", EgressError::from(error)))
+    fn broken(&self, error: EgressError) -> Refusal {
+        self.fault(format_args!("broke off its answer: {error}"))
     }
 
     fn fault(&self, fault: impl Display) -> Refusal {

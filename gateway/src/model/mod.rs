@@ -1,6 +1,7 @@
 //! A call to a model, from the agent's request to its answer.
 
 mod gates;
+mod held;
 mod outlet;
 mod target;
 mod upstream;
@@ -17,7 +18,7 @@ use cordon_protocol::crypto::Digest;
 use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 
-use self::gates::Keep;
+use self::held::Keep;
 use self::outlet::Outlet;
 pub(crate) use self::target::Forwarded;
 use self::upstream::Answer;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::response::Response;
 use bytes::Bytes;
+use cordon_egress::Download;
 use cordon_pipeline::{Clearance, Code, Refusal, StreamPass};
 use futures_util::{FutureExt, StreamExt, stream};
 use http::StatusCode;
@@ -14,7 +15,7 @@ use http_body_util::BodyExt;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use super::gates::Keep;
+use super::held::Keep;
 use super::upstream::broken;
 use super::{Call, Ending};
 use crate::{body, respond};
@@ -102,7 +103,7 @@ impl Call {
         }
     }
 
-    pub(super) async fn relay(&mut self, mut upstream: reqwest::Body) -> Result<(), Refusal> {
+    pub(super) async fn relay(&mut self, mut upstream: Download) -> Result<(), Refusal> {
         let idle_timeout = self.shared.timeouts.idle;
         let tick = KEEP_ALIVE.min(idle_timeout).max(Duration::from_millis(1));
         let mut ticks = tokio::time::interval_at(Instant::now() + tick, tick);

@@ -1,16 +1,17 @@
 //! Which providers can take a call, and how each is addressed. Only the headers listed here travel, in either direction.
 
+use std::borrow::Cow;
+
 use cordon_pipeline::{Code, Refusal};
 use cordon_protocol::bundle::ProviderKind;
-use http::header::{AUTHORIZATION, CONTENT_TYPE};
+use http::header::CONTENT_TYPE;
 use http::request::Parts;
-use http::{HeaderMap, HeaderName, HeaderValue};
-use secrecy::ExposeSecret;
+use http::{HeaderMap, HeaderValue};
 use url::Url;
 
 use crate::directory::{Agent, Upstream};
 use crate::respond;
-use crate::routes::{MODEL, Route};
+use crate::routes::{Route, around_model};
 
 const DEFAULT_ANTHROPIC_VERSION: HeaderValue = HeaderValue::from_static("2023-06-01");
 const TURN_STATE: &str = "x-codex-turn-state";
@@ -56,25 +57,24 @@ pub(super) fn providers<'a>(agent: &'a Agent, route: &Route, model: &str) -> Res
 }
 
 impl Forwarded {
-    /// `None` for `echo`.
-    pub fn url(&self, provider: &Upstream, route: &Route, model: &str) -> Option<Url> {
-        let mut url = provider.base_url.clone()?;
+    /// With its query.
+    pub fn path(&self, kind: ProviderKind, base: &Url, route: &Route, model: &str) -> String {
         let (path, query) = route.upstream_path.split_once('?').unwrap_or((route.upstream_path, ""));
-        if provider.kind == ProviderKind::Azure && url.path() == "/" {
+        let prefix: Cow<'_, str> = match base.query() {
+            _ if kind != ProviderKind::Azure || base.path() != "/" => base.path().trim_end_matches('/').into(),
+            None => "/openai/v1".into(),
+            Some(_) if path.starts_with("/responses") => "/openai".into(),
             // An `api-version` selects the dated API, where the model is a deployment.
-            let prefix: &[&str] = match url.query() {
-                None => &["openai", "v1"],
-                Some(_) if path.starts_with("/responses") => &["openai"],
-                Some(_) => &["openai", "deployments", model],
-            };
-            url.path_segments_mut().ok()?.clear().extend(prefix);
-        }
-        url.set_path(&[url.path().trim_end_matches('/'), &path.replace(MODEL, model)].concat());
-        let is_beta = self.is_beta && provider.kind == ProviderKind::Anthropic;
-        if is_beta || !query.is_empty() {
-            url.set_query(Some(if is_beta { "beta=true" } else { query }));
-        }
-        Some(url)
+            Some(_) => deployment_path(base.clone(), model).into(),
+        };
+        let (before, model, after) =
+            around_model(path).map_or((path, "", ""), |(before, after)| (before, model, after));
+        let query = match query {
+            _ if self.is_beta && kind == ProviderKind::Anthropic => "beta=true",
+            "" => base.query().unwrap_or_default(),
+            own => own,
+        };
+        [&*prefix, before, model, after, if query.is_empty() { "" } else { "?" }, query].concat()
     }
 
     pub fn headers(&self, provider: &Upstream) -> HeaderMap {
@@ -83,17 +83,16 @@ impl Forwarded {
         if provider.kind == ProviderKind::Anthropic {
             headers.entry("anthropic-version").or_insert(DEFAULT_ANTHROPIC_VERSION);
         }
-        let (name, scheme) = match provider.kind {
-            ProviderKind::Anthropic => (HeaderName::from_static("x-api-key"), ""),
-            ProviderKind::Azure => (HeaderName::from_static("api-key"), ""),
-            ProviderKind::Gemini => (HeaderName::from_static("x-goog-api-key"), ""),
-            ProviderKind::OpenAi | ProviderKind::Echo => (AUTHORIZATION, "Bearer "),
-        };
-        let value = provider.api_key.as_ref().map(|key| HeaderValue::try_from([scheme, key.expose_secret()].concat()));
-        if let Some(Ok(mut value)) = value {
-            value.set_sensitive(true);
-            headers.insert(name, value);
+        if let Some((name, value)) = &provider.credential {
+            headers.insert(name, value.clone());
         }
         headers
     }
+}
+
+fn deployment_path(mut url: Url, model: &str) -> String {
+    if let Ok(mut segments) = url.path_segments_mut() {
+        segments.clear().extend(["openai", "deployments", model]);
+    }
+    url.path().into()
 }

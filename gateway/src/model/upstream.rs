@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use cordon_egress::EgressError;
+use cordon_egress::{Download, EgressError};
 use cordon_pipeline::{Code, MAX_BODY, MAX_VECTORS, Permit, Refusal, echo};
 use cordon_redaction::mask;
+use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use http::{Method, StatusCode};
 use secrecy::ExposeSecret;
 
 use super::Call;
@@ -30,7 +30,7 @@ pub struct Timeouts {
 
 pub(super) enum Answer {
     Whole(Bytes),
-    Stream(reqwest::Body),
+    Stream(Download),
     Error(StatusCode, Bytes),
 }
 
@@ -41,8 +41,8 @@ impl Answer {
     }
 }
 
-pub(super) fn broken(error: reqwest::Error) -> Refusal {
-    Refusal::bad_reply(format_args!("broke off: {}", EgressError::from(error)))
+pub(super) fn broken(error: EgressError) -> Refusal {
+    Refusal::bad_reply(format_args!("broke off: {error}"))
 }
 
 impl Call {
@@ -80,16 +80,16 @@ impl Call {
     }
 
     async fn send(&mut self, provider: &Upstream, permit: &Permit) -> Result<Answer, Refusal> {
-        let Some(url) = self.forwarded.url(provider, self.route, self.pass.model()) else {
+        let Some(server) = &provider.base_url else {
             return Ok(Answer::Whole(echo(self.route.format, self.pass.model(), permit)?.into()));
         };
         let unreachable = |error: EgressError| {
             Code::UpstreamError.because(format_args!("The provider `{}` cannot be reached: {error}.", provider.name))
         };
-        let request = self.shared.egress.request(Method::POST, url).map_err(unreachable)?;
-        let sent = request.headers(self.forwarded.headers(provider)).body(permit.body()).send();
-        let (head, mut body) =
-            http::Response::from(sent.await.map_err(|error| unreachable(error.into()))?).into_parts();
+        let path = self.forwarded.path(provider.kind, server, self.route, self.pass.model());
+        let mut request = http::Request::post(path).body(permit.body()).map_err(|error| unreachable(error.into()))?;
+        *request.headers_mut() = self.forwarded.headers(provider);
+        let (head, mut body) = self.shared.egress.send(server, request).await.map_err(unreachable)?.into_parts();
 
         for (name, value) in head.headers.iter().filter(|(name, _)| comes_back(name.as_str())) {
             self.headers.insert(name, value.clone());

@@ -6,6 +6,7 @@ mod shipper;
 #[cfg(test)]
 mod tests;
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -25,8 +26,8 @@ use crate::link::{Link, Outage};
 pub const DEFAULT_LIMIT: u64 = 10 << 30;
 const SEGMENT_BYTES: u64 = 8 << 20;
 const SYNC_INTERVAL: Duration = Duration::from_millis(50);
-/// Holds a usual trace without growing.
-const FRAME_CAPACITY: usize = 4096;
+/// What a buffer keeps of its room after a large record.
+const KEPT_CAPACITY: usize = 256 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SpoolError {
@@ -82,7 +83,7 @@ impl State {
         self.backlog += written;
         self.unsynced |= written > 0;
         self.buffered.clear();
-        self.buffered.shrink_to(64 * FRAME_CAPACITY);
+        self.buffered.shrink_to(KEPT_CAPACITY);
         Ok(())
     }
 }
@@ -95,29 +96,35 @@ impl Spool {
         Ok(spool)
     }
 
-    /// Hands the record to the kernel in one write. On an error it is not recorded, and its call must not go ahead.
+    /// Hands the record to the kernel at once.
     pub fn append(&self, record: &Borrowed) -> Result<(), SpoolError> {
-        let frame = encode(record)?;
-        let mut state = self.0.state.lock();
-        self.0.admit(&state)?;
-        let earlier = state.buffered.len();
-        state.buffered.extend_from_slice(&frame);
-        state.write_buffered().inspect_err(|_| state.buffered.truncate(earlier)).map_err(SpoolError::Disk)
+        self.stage(record).and_then(|()| self.write_staged())
     }
 
     /// Keeps the record in memory until the next write. Its call must wait for [`write_together`](Self::write_together).
     pub fn stage(&self, record: &Borrowed) -> Result<(), SpoolError> {
-        let frame = encode(record)?;
-        let mut state = self.0.state.lock();
-        self.0.admit(&state).map(|()| state.buffered.extend_from_slice(&frame))
+        self.stage_if(record, |state| self.0.admit(state))
     }
 
     /// For what has happened already, such as the end of a call. It ignores the limit.
     pub fn stage_regardless(&self, record: &Borrowed) {
-        match encode(record) {
-            Ok(frame) => self.0.state.lock().buffered.extend_from_slice(&frame),
-            Err(error) => tracing::error!("a record was not spooled: {error}"),
+        if let Err(error) = self.stage_if(record, |_| Ok(())) {
+            tracing::error!("a record was not spooled: {error}");
         }
+    }
+
+    fn stage_if(&self, record: &Borrowed, admit: impl Fn(&State) -> Result<(), SpoolError>) -> Result<(), SpoolError> {
+        thread_local!(static FRAME: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+        FRAME.with_borrow_mut(|frame| {
+            frame.clear();
+            frame.shrink_to(KEPT_CAPACITY);
+            spool::encode(record, frame).map_err(SpoolError::Disk)?;
+            if frame.len() > MAX_SHIPMENT {
+                return Err(SpoolError::Oversized);
+            }
+            let mut state = self.0.state.lock();
+            admit(&state).map(|()| state.buffered.extend_from_slice(frame))
+        })
     }
 
     /// The same, but written at once. It waits in memory while the disk takes nothing.
@@ -245,10 +252,4 @@ impl Inner {
         }
         written
     }
-}
-
-fn encode(record: &Borrowed) -> Result<Vec<u8>, SpoolError> {
-    let mut frame = Vec::with_capacity(FRAME_CAPACITY);
-    spool::encode(record, &mut frame).map_err(|error| SpoolError::Disk(error.into()))?;
-    if frame.len() > MAX_SHIPMENT { Err(SpoolError::Oversized) } else { Ok(frame) }
 }

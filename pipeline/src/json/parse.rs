@@ -1,7 +1,9 @@
 //! One validating pass that notes where each value lies. It copies and decodes nothing.
 
-use wide::u8x16;
+use cordon_redaction::{BLOCK, Block};
+use fearless_simd::{Level, Simd, dispatch};
 
+use super::string::ESCAPED;
 use super::{Json, Shape};
 
 const MAX_DEPTH: usize = 128;
@@ -56,11 +58,8 @@ impl<'a> Document<'a> {
         let mut nodes = Vec::with_capacity(48 + source.len().min(1 << 20) / 64);
         nodes.push(Node { start: 0, end: 0, next: 1, shape: Shape::Absent, escaped: false });
         let mut parser = Parser { bytes: source.as_bytes(), at: 0, nodes, skips_numbers };
-        parser.value(0)?;
-        match parser.peek() {
-            None => Ok(Document { source, nodes: parser.nodes }),
-            Some(_) => parser.expected("the end"),
-        }
+        dispatch!(Level::new(), simd => parser.document(simd))?;
+        Ok(Document { source, nodes: parser.nodes })
     }
 
     pub fn root(&self) -> Json<'_> {
@@ -84,73 +83,101 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    fn value(&mut self, depth: usize) -> Result<(), JsonError> {
-        let first = self.peek();
-        let (index, start) = (self.nodes.len(), self.at as u32);
-        if index > MAX_VALUES {
-            return Err(JsonError::TooLarge);
-        }
-        self.nodes.push(Node { start, end: 0, next: 0, shape: Shape::Absent, escaped: false });
-        let (shape, escaped) = match first {
-            Some(b'"') => (Shape::String, self.string()?),
-            Some(b'{') => self.container(b'}', depth).map(|()| (Shape::Object, false))?,
-            Some(b'[') => self.container(b']', depth).map(|()| (Shape::Array, false))?,
-            Some(b'-' | b'0'..=b'9') => self.number().map(|()| (Shape::Number, false))?,
-            _ if self.eat_word(b"true") || self.eat_word(b"false") => (Shape::Bool, false),
-            _ if self.eat_word(b"null") => (Shape::Null, false),
-            _ => return self.expected("a value"),
-        };
-        self.nodes[index] = Node { start, end: self.at as u32, next: self.nodes.len() as u32, shape, escaped };
-        Ok(())
-    }
-
-    fn container(&mut self, close: u8, depth: usize) -> Result<(), JsonError> {
-        if depth == MAX_DEPTH {
-            return Err(JsonError::TooDeep);
-        }
-        self.at += 1;
-        if self.eat(close) {
-            return Ok(());
-        }
+    #[inline(always)]
+    fn document<S: Simd>(&mut self, simd: S) -> Result<(), JsonError> {
+        // While a container is open, its `next` names the one around it.
+        let (mut open, mut depth) = (0, 0);
         loop {
-            if close == b'}' {
+            if self.nodes.len() > MAX_VALUES {
+                return Err(JsonError::TooLarge);
+            }
+            let mut is_value_due = false;
+            match self.peek() {
+                Some(b'"') => self.string(simd)?,
+                Some(b'{' | b'[') if depth == MAX_DEPTH => return Err(JsonError::TooDeep),
+                Some(bracket @ (b'{' | b'[')) => {
+                    let shape = if bracket == b'{' { Shape::Object } else { Shape::Array };
+                    self.nodes.push(Node { start: self.at as u32, end: 0, next: open as u32, shape, escaped: false });
+                    (open, depth, self.at) = (self.nodes.len() - 1, depth + 1, self.at + 1);
+                    is_value_due = self.peek() != Some(closing(shape));
+                }
+                _ => self.scalar(self.skips_numbers && self.nodes[open].shape == Shape::Array)?,
+            }
+            while !is_value_due {
+                if open == 0 {
+                    return if self.peek().is_none() { Ok(()) } else { self.expected("the end") };
+                } else if self.eat(b',') {
+                    is_value_due = true;
+                } else if self.eat(closing(self.nodes[open].shape)) {
+                    let next = self.nodes.len() as u32;
+                    self.nodes[open].end = self.at as u32;
+                    (open, depth) = (std::mem::replace(&mut self.nodes[open].next, next) as usize, depth - 1);
+                } else {
+                    return self.expected("`,` or a closing bracket");
+                }
+            }
+            if self.nodes[open].shape == Shape::Object {
                 if self.peek() != Some(b'"') {
                     return self.expected("a key");
                 }
-                self.value(depth)?;
+                self.string(simd)?;
                 if !self.eat(b':') {
                     return self.expected("`:`");
                 }
             }
-            if self.skips_numbers && close == b']' && matches!(self.peek(), Some(b'-' | b'0'..=b'9')) {
-                self.number()?;
-            } else {
-                self.value(depth + 1)?;
-            }
-            if !self.eat(b',') {
-                return if self.eat(close) { Ok(()) } else { self.expected("`,` or a closing bracket") };
-            }
         }
     }
 
-    /// Says whether the string has escapes.
-    fn string(&mut self) -> Result<bool, JsonError> {
-        let mut escaped = false;
-        self.at += 1;
-        loop {
-            self.at += plain_len(&self.bytes[self.at..]);
-            self.at += match &self.bytes[self.at..] {
-                [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => 6,
-                [b'\\', ..] => return self.expected("an escape"),
-                [] => return self.expected("a closing quote"),
-                _ => return self.expected("an escape in place of the control character"),
-            };
-            escaped = true;
+    fn scalar(&mut self, skips_number: bool) -> Result<(), JsonError> {
+        let start = self.at;
+        let shape = match self.bytes.get(start) {
+            Some(b'-' | b'0'..=b'9') if skips_number => return self.number(),
+            Some(b'-' | b'0'..=b'9') => self.number().map(|()| Shape::Number)?,
+            _ if self.eat_word(b"true") || self.eat_word(b"false") => Shape::Bool,
+            _ if self.eat_word(b"null") => Shape::Null,
+            _ => return self.expected("a value"),
+        };
+        self.add_leaf(start, shape, false);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn add_leaf(&mut self, start: usize, shape: Shape, escaped: bool) {
+        let next = self.nodes.len() as u32 + 1;
+        self.nodes.push(Node { start: start as u32, end: self.at as u32, next, shape, escaped });
+    }
+
+    #[inline(always)]
+    fn string<S: Simd>(&mut self, simd: S) -> Result<(), JsonError> {
+        let (start, mut escaped) = (self.at, false);
+        let mut read = start + 1;
+        for base in (start + 1..self.bytes.len()).step_by(BLOCK) {
+            let block = Block::at(simd, self.bytes, base);
+            // Past the end of a short source there are zeros.
+            let mut special = block.bits(block.within(0, 0x1F) | block.is(b'"') | block.is(b'\\'));
+            while special != 0 {
+                self.at = base + special.trailing_zeros() as usize;
+                special &= special - 1;
+                if self.at < read {
+                    continue;
+                }
+                match &self.bytes[self.at..] {
+                    [b'"', ..] => {
+                        self.at += 1;
+                        self.add_leaf(start, Shape::String, escaped);
+                        return Ok(());
+                    }
+                    [b'\\', letter, ..] if ESCAPED[usize::from(*letter)] != 0 => {}
+                    [b'\\', b'u', a, b, c, d, ..] if [a, b, c, d].iter().all(|digit| digit.is_ascii_hexdigit()) => {}
+                    [b'\\', ..] => return self.expected("an escape"),
+                    [] => break,
+                    _ => return self.expected("an escape in place of the control character"),
+                }
+                (read, escaped) = (self.at + 2, true);
+            }
         }
-        self.at += 1;
-        Ok(escaped)
+        self.at = self.bytes.len();
+        self.expected("a closing quote")
     }
 
     fn number(&mut self) -> Result<(), JsonError> {
@@ -179,6 +206,7 @@ impl Parser<'_> {
     fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.bytes.get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -205,17 +233,6 @@ impl Parser<'_> {
     }
 }
 
-/// How many bytes come before the first quote, backslash or control character.
-#[inline]
-pub(super) fn plain_len(bytes: &[u8]) -> usize {
-    let (chunks, rest) = bytes.as_chunks::<16>();
-    for (index, chunk) in chunks.iter().enumerate() {
-        let chunk = u8x16::from_array(*chunk);
-        let control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
-        let special = (control | chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\'))).to_bitmask();
-        if special != 0 {
-            return index * 16 + special.trailing_zeros() as usize;
-        }
-    }
-    chunks.len() * 16 + rest.iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+fn closing(container: Shape) -> u8 {
+    if container == Shape::Object { b'}' } else { b']' }
 }

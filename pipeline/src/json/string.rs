@@ -3,43 +3,67 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::parse::plain_len;
+use cordon_redaction::{BLOCK, Block};
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
+
+/// By the letter after a backslash, the byte that it stands for. 0 for `u`, and for what is no escape.
+pub(super) static ESCAPED: [u8; 256] = {
+    let (mut table, mut pairs) = ([0; 256], b"\"\"\\\\//b\x08f\x0Cn\nr\rt\t".as_slice());
+    while let [letter, byte, rest @ ..] = pairs {
+        (table[*letter as usize], pairs) = (*byte, rest);
+    }
+    table
+};
 
 /// The character that the valid escape at the start of `raw` stands for, and the escape's length.
+#[inline(always)]
 fn read_escape(raw: &str) -> (char, usize) {
+    match ESCAPED[usize::from(raw.as_bytes()[1])] {
+        0 => read_code_units(raw),
+        byte => (char::from(byte), 2),
+    }
+}
+
+fn read_code_units(raw: &str) -> (char, usize) {
     let unit = |at: usize| raw.get(at + 2..at + 6).and_then(|digits| u16::from_str_radix(digits, 16).ok());
-    let simple = match raw.as_bytes()[1] {
-        b'n' => '\n',
-        b't' => '\t',
-        b'r' => '\r',
-        b'b' => '\u{8}',
-        b'f' => '\u{c}',
-        b'u' => {
-            let second = std::iter::once_with(|| unit(6).filter(|_| raw[6..].starts_with("\\u"))).flatten();
-            // JavaScript clients cut strings between surrogates, so half a pair is no error.
-            let decoded = char::decode_utf16(unit(0).into_iter().chain(second)).next().and_then(Result::ok);
-            return decoded.map_or((char::REPLACEMENT_CHARACTER, 6), |c| (c, 6 * c.len_utf16()));
-        }
-        itself => itself.into(),
-    };
-    (simple, 2)
+    let second = std::iter::once_with(|| unit(6).filter(|_| raw[6..].starts_with("\\u"))).flatten();
+    // JavaScript clients cut strings between surrogates, so half a pair is no error.
+    let decoded = char::decode_utf16(unit(0).into_iter().chain(second)).next().and_then(Result::ok);
+    decoded.map_or((char::REPLACEMENT_CHARACTER, 6), |c| (c, 6 * c.len_utf16()))
 }
 
 /// Decodes about `limit` bytes from the inside of a valid string, and returns the rest.
 pub(crate) fn unescape_some<'a>(raw: &'a str, limit: usize, out: &mut String) -> &'a str {
-    let (mut at, end) = (0, raw.ceil_char_boundary(limit));
-    while at < end {
-        if raw.as_bytes()[at] == b'\\' {
+    dispatch!(Level::new(), simd => unescape_with(simd, raw, limit, out))
+}
+
+#[inline(always)]
+fn unescape_with<'a, S: Simd>(simd: S, raw: &'a str, limit: usize, out: &mut String) -> &'a str {
+    let (mut copied, end) = (0, raw.ceil_char_boundary(limit));
+    out.reserve(end + BLOCK);
+    for base in (0..end).step_by(BLOCK) {
+        let block = Block::at(simd, &raw.as_bytes()[..end], base);
+        let mut backslashes = block.bits(block.is(b'\\'));
+        while backslashes != 0 {
+            let at = base + backslashes.trailing_zeros() as usize;
+            backslashes &= backslashes - 1;
+            let Some(plain) = at.checked_sub(copied) else { continue };
+            match raw.get(copied..copied + BLOCK).filter(|_| plain <= BLOCK) {
+                // A copy of a fixed length needs no call and no branch.
+                Some(more) => {
+                    out.push_str(more);
+                    out.truncate(out.len() - BLOCK + plain);
+                }
+                None => out.push_str(&raw[copied..at]),
+            }
             let (c, len) = read_escape(&raw[at..]);
             out.push(c);
-            at += len;
-        } else {
-            let len = plain_len(&raw.as_bytes()[at..end]).max(1);
-            out.push_str(&raw[at..at + len]);
-            at += len;
+            copied = at + len;
         }
     }
-    &raw[at..]
+    out.push_str(&raw[copied..end.max(copied)]);
+    &raw[end.max(copied)..]
 }
 
 /// Turns offsets into a string's text into offsets into `raw`, its spelling.
@@ -62,12 +86,12 @@ pub(crate) fn lift(raw: &str, mut offsets: Vec<&mut usize>) {
 
 /// A text as it is spelt between the quotes of a JSON string.
 pub(crate) fn escape(text: &str) -> Cow<'_, str> {
-    if plain_len(text.as_bytes()) == text.len() {
+    if plain_len(text) == text.len() {
         return text.into();
     }
     let (mut out, mut rest) = (String::with_capacity(text.len() + text.len() / 8 + 8), text);
     loop {
-        let (plain, after) = rest.split_at(plain_len(rest.as_bytes()));
+        let (plain, after) = rest.split_at(plain_len(rest));
         out.push_str(plain);
         match after.as_bytes().first() {
             None => return out.into(),
@@ -80,6 +104,15 @@ pub(crate) fn escape(text: &str) -> Cow<'_, str> {
         }
         rest = &after[1..];
     }
+}
+
+/// How many bytes come before the first that needs an escape.
+fn plain_len(text: &str) -> usize {
+    let is_special = |byte: &u8| (*byte < b' ') | (*byte == b'"') | (*byte == b'\\');
+    // With no branch inside a chunk, the compiler vectorises this.
+    let chunks = text.as_bytes().as_chunks::<16>().0.iter();
+    let plain = 16 * chunks.take_while(|chunk| !chunk.iter().fold(false, |any, byte| any | is_special(byte))).count();
+    plain + text.as_bytes()[plain..].iter().take_while(|byte| !is_special(byte)).count()
 }
 
 /// A text as a JSON string.

@@ -15,7 +15,7 @@ fn to_value(json: Json<'_>) -> Value {
 }
 
 fn values() -> impl Strategy<Value = Value> {
-    let text = "[ab#\"\\\\\n\t\u{1}é漢😀 ]{0,40}";
+    let text = "[ab#\"\\\\\n\t\u{1}é漢😀 ]{0,40}([ab]{0,140}[\"\\\\é]{1,3})?";
     let leaf = prop_oneof![
         any::<bool>().prop_map(Value::from),
         any::<i32>().prop_map(Value::from),

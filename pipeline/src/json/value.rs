@@ -41,6 +41,11 @@ impl<'a> Json<'a> {
         self.node().shape
     }
 
+    /// How many values and keys it consists of.
+    pub(crate) fn count(self) -> usize {
+        (self.node().next - self.index) as usize
+    }
+
     /// Neither absent nor null.
     pub fn is_set(self) -> bool {
         !matches!(self.shape(), Shape::Absent | Shape::Null)
@@ -69,6 +74,7 @@ impl<'a> Json<'a> {
     }
 
     /// What stands between a string's quotes.
+    #[inline(always)]
     pub(crate) fn inner(self) -> &'a str {
         let node = self.node();
         match node.shape {
@@ -78,51 +84,66 @@ impl<'a> Json<'a> {
     }
 
     /// A string's text. It is empty for any other value.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> Cow<'a, str> {
-        let inner = self.inner();
-        if !self.node().escaped {
-            return inner.into();
-        }
-        let mut text = String::with_capacity(inner.len());
-        unescape_some(inner, inner.len(), &mut text);
-        text.into()
+        if self.node().escaped { self.unescaped().into() } else { self.inner().into() }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn unescaped(self) -> String {
+        let mut text = String::new();
+        unescape_some(self.inner(), usize::MAX, &mut text);
+        text
+    }
+
+    #[inline(always)]
     pub fn is(self, text: &str) -> bool {
         let node = self.node();
-        let may_fit = node.escaped || (node.end - node.start) as usize == text.len() + 2;
-        may_fit && node.shape == Shape::String && self.text() == text
+        if node.escaped {
+            return self.unescaped() == text;
+        }
+        (node.end - node.start) as usize == text.len() + 2
+            && node.shape == Shape::String
+            && self.document.source.as_bytes()[node.start as usize + 1..][..text.len()] == *text.as_bytes()
     }
 
+    #[inline]
     pub fn get(self, key: &str) -> Json<'a> {
         self.members().find(|(name, _)| name.is(key)).map_or(self.at(0), |(_, value)| value)
     }
 
     pub fn items(self) -> impl Iterator<Item = Json<'a>> + use<'a> {
-        self.children(Shape::Array)
+        let (mut next, end) = (self.index + 1, self.end_if(Shape::Array));
+        std::iter::from_fn(move || {
+            let item = (next < end).then(|| self.at(next))?;
+            next = item.node().next;
+            Some(item)
+        })
     }
 
     pub fn members(self) -> impl Iterator<Item = (Json<'a>, Json<'a>)> + use<'a> {
-        let mut children = self.children(Shape::Object);
-        std::iter::from_fn(move || children.next().zip(children.next()))
-    }
-
-    /// The members with their names, in an order that does not depend on how the object was written.
-    pub(crate) fn sorted_members(self) -> SmallVec<[(Cow<'a, str>, Json<'a>, Json<'a>); 4]> {
-        let mut members: SmallVec<[_; 4]> = self.members().map(|(key, value)| (key.text(), key, value)).collect();
-        members.sort_by(|(a, ..), (b, ..)| a.cmp(b));
-        members
-    }
-
-    fn children(self, shape: Shape) -> impl Iterator<Item = Json<'a>> + use<'a> {
-        let (mut next, end) = (self.index + 1, if self.shape() == shape { self.node().next } else { 0 });
+        let (mut next, end) = (self.index + 1, self.end_if(Shape::Object));
         std::iter::from_fn(move || {
-            let child = (next < end).then(|| self.at(next))?;
-            next = child.node().next;
-            Some(child)
+            let (key, value) = (next < end).then(|| (self.at(next), self.at(next + 1)))?;
+            next = value.node().next;
+            Some((key, value))
         })
+    }
+
+    /// The members, in an order that does not depend on how the object was written.
+    #[inline(always)]
+    pub(crate) fn sorted_members(self) -> SortedMembers<'a> {
+        let mut keys = SmallVec::new();
+        self.members().for_each(|(key, _)| keys.push(key.index));
+        let mut sorted = SortedMembers { object: self, keys, repeated: None };
+        sorted.sort();
+        sorted
+    }
+
+    /// The index after the last node inside, for a container of this shape.
+    #[inline(always)]
+    fn end_if(self, container: Shape) -> u32 {
+        if self.shape() == container { self.node().next } else { 0 }
     }
 
     /// The edit that puts other JSON in this value's place.
@@ -177,10 +198,10 @@ impl<'a> Json<'a> {
             }
             Shape::Object => {
                 let members = self.sorted_members();
-                unique = members.windows(2).all(|pair| pair[0].0 != pair[1].0);
+                unique = members.repeated.is_none();
                 out.push('{');
                 for (position, (name, _, value)) in members.iter().enumerate() {
-                    out.extend([if position > 0 { ",\"" } else { "\"" }, &escape(name), "\":"]);
+                    out.extend([if position > 0 { ",\"" } else { "\"" }, &escape(&name), "\":"]);
                     unique &= value.write_canonical(out);
                 }
                 out.push('}');
@@ -188,5 +209,36 @@ impl<'a> Json<'a> {
             _ => out.push_str(self.json()),
         }
         unique
+    }
+}
+
+pub(crate) struct SortedMembers<'a> {
+    object: Json<'a>,
+    keys: SmallVec<[u32; 16]>,
+    /// The later of two keys that are the same.
+    pub repeated: Option<Json<'a>>,
+}
+
+impl<'a> SortedMembers<'a> {
+    fn sort(&mut self) {
+        let object = self.object;
+        let initial = |key: &u32| object.document.source.as_bytes()[object.at(*key).node().start as usize + 1];
+        // The first letters settle most objects.
+        if self.keys.iter().all(|key| initial(key) > b'\\') {
+            self.keys.sort_unstable_by_key(initial);
+            if self.keys.windows(2).all(|pair| initial(&pair[0]) != initial(&pair[1])) {
+                return;
+            }
+        }
+        let mut names: SmallVec<[_; 16]> = self.keys.iter().map(|&key| (object.at(key).text(), key)).collect();
+        names.sort_unstable();
+        self.repeated = names.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| object.at(pair[1].1));
+        self.keys = names.iter().map(|(_, key)| *key).collect();
+    }
+
+    /// Each member's name, key and value.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (Cow<'a, str>, Json<'a>, Json<'a>)> {
+        self.keys.iter().map(|&key| (self.object.at(key).text(), self.object.at(key), self.object.at(key + 1)))
     }
 }

@@ -2,14 +2,13 @@
 //! not look like one. This reads a byte at a time, and so gives the same answers however a stream is cut.
 
 const ATTRIBUTES: &[&str] = &["src", "srcset", "href", "action", "poster", "background"];
-const TAIL_LEN: usize = 16;
 /// Enough for any scheme that is judged by name.
 const HEAD_LEN: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Markup {
-    /// The latest bytes other than white space, in lower case.
-    tail: [u8; TAIL_LEN],
+    /// The latest 16 bytes other than white space, in lower case. The last is the lowest.
+    tail: u128,
     target: Option<Target>,
 }
 
@@ -29,25 +28,31 @@ struct Target {
 impl Markup {
     pub fn read(&mut self, text: &str) {
         // Tag characters are removed before anything renders the text.
-        let shown = text.split(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)).flat_map(str::bytes);
-        for byte in shown.map(|byte| byte.to_ascii_lowercase()) {
+        if text.is_ascii() {
+            return self.read_shown(text);
+        }
+        text.split(|c| ('\u{e0000}'..='\u{e007f}').contains(&c)).for_each(|shown| self.read_shown(shown));
+    }
+
+    fn read_shown(&mut self, text: &str) {
+        for byte in text.bytes().map(|byte| byte.to_ascii_lowercase()) {
             if self.target.as_mut().is_some_and(|target| !target.takes(byte)) {
                 self.target = None;
             }
             if byte.is_ascii_whitespace() {
                 continue;
             }
+            let follows = |word: &str| self.tail.to_be_bytes().ends_with(word.as_bytes());
             let opens = match byte {
-                b'(' => self.tail.ends_with(b"]") || self.tail.ends_with(b"url"),
-                b':' => self.tail.ends_with(b"]"),
-                b'=' => ATTRIBUTES.iter().any(|name| self.tail.ends_with(name.as_bytes())),
+                b'(' => follows("]") || follows("url"),
+                b':' => follows("]"),
+                b'=' => ATTRIBUTES.iter().any(|name| follows(name)),
                 _ => false,
             };
             if opens && self.target.as_ref().is_none_or(|target| !target.could_be_remote) {
                 self.target = Some(Target { close: (byte == b'(').then_some(b')'), ..Target::default() });
             }
-            self.tail.rotate_left(1);
-            self.tail[TAIL_LEN - 1] = byte;
+            self.tail = self.tail << 8 | u128::from(byte);
         }
     }
 

@@ -249,7 +249,7 @@ fn decide(
 
 fn digest(Request { caller, format, model, conversation, .. }: &Request, root: Json<'_>) -> Digest {
     let mut canonical = String::with_capacity(root.raw().len());
-    for (name, key, value) in root.sorted_members() {
+    for (name, key, value) in root.sorted_members().iter() {
         if name != "stream" && name != "stream_options" {
             key.write_canonical(&mut canonical);
             value.write_canonical(&mut canonical);

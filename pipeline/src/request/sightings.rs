@@ -1,7 +1,7 @@
 //! Scanning the texts that are on their way to a model.
 
 use cordon_policy::Author;
-use cordon_redaction::injection::{Assessment, assess};
+use cordon_redaction::injection::Assessment;
 use cordon_redaction::{Context, Finding, Kind, KindSet, KnownValues, Mention, Scan, mentions};
 use indexmap::IndexSet;
 
@@ -40,10 +40,11 @@ pub(crate) fn sightings(scope: &mut Scope, slots: &[Slot<'_>], names: &Names) ->
     let (scanner, mut scan) = (rulebook.scanner(), Scan::default());
     let mut marks = read_all(slots, |text, author, context, see| {
         if let Some(voice) = author.voice().filter(|_| rulebook.scores(author)) {
-            let Assessment { score, signals, spans } = assess(text, voice);
+            let Assessment { score, signals, spans } = scanner.scan_and_assess(text, context, voice, &mut scan);
             spans.into_iter().for_each(|span| see(Mark::new(span, Seen::Injection(Suspicion { score, signals }))));
+        } else {
+            scanner.scan(text, context, &mut scan);
         }
-        scanner.scan(text, context, &mut scan);
         names.add_to(&mut scan, scanner, text);
         // A value that is hidden whole goes with the hidden text. A placeholder would bring it back.
         scan.findings.retain(|found| {
@@ -135,16 +136,20 @@ fn read_all(
     let (mut marks, mut count) = (Vec::new(), 0);
     for (index, slot) in slots.iter().enumerate() {
         let (key, model_written) = (slot.key.map(Json::text), slot.author == Author::Assistant);
-        let file = slot.is_attachment.then(|| Attachment::open(slot.value)).transpose()?;
-        let content =
-            file.as_ref().map(|file| Document::parse(&file.json)).transpose().map_err(Refusal::bad_request)?;
-        let value = content.as_ref().map_or(slot.value, Document::root);
-        each_text(value, key.as_deref(), EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
-            count += 1;
-            read(text, slot.author, Context { key, model_written }, &mut |mark| {
-                marks.push(Mark::new(mark.span, Sighting { seen: mark.what, slot: index, text: count }));
+        let mut read_value = |value: Json<'_>| {
+            each_text(value, key.as_deref(), EMBEDDED_LAYERS, &mut marks, &mut |text, key, marks| {
+                count += 1;
+                read(text, slot.author, Context { key, model_written }, &mut |mark| {
+                    marks.push(Mark::new(mark.span, Sighting { seen: mark.what, slot: index, text: count }));
+                });
             });
-        });
+        };
+        match slot.is_attachment {
+            true => {
+                read_value(Document::parse(&Attachment::open(slot.value)?.json).map_err(Refusal::bad_request)?.root())
+            }
+            false => read_value(slot.value),
+        }
     }
     Ok(marks)
 }

@@ -27,6 +27,7 @@ impl<'a> Survey<'a> {
         members.sort_by_key(|(section, ..)| section.rank());
 
         let (mut walk, mut turns) = (Walk::new(format, Leg::Request), Vec::new());
+        walk.slots.reserve((root.count() / 5).min(4096));
         for (section, _, key, value) in members {
             walk.key(key, Author::Metadata);
             match section {

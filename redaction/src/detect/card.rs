@@ -3,14 +3,15 @@
 use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 
-use super::cue::{Cue, Words};
+use super::cue::Cue;
 use super::iban::after_gap;
 use super::number::{Number, Reading, digit_values, passes_luhn, stops_at};
+use super::words::Words;
 use super::{Match, Text};
 use crate::Kind;
 use crate::ascii::{ALNUM, DIGIT};
 
-/// The first four digits, and the lengths in use.
+/// The first four digits, in order, and the lengths in use.
 const ISSUERS: &[(RangeInclusive<u32>, &[usize])] = &[
     (2200..=2204, &[16]),         // Mir
     (2221..=2720, &[16]),         // Mastercard
@@ -77,11 +78,11 @@ pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
     readings.find_map(|reading| {
         let plausible = (reading.is_separated_by(b' ') || reading.is_separated_by(b'-') || reading.lengths == [4; 4])
             && stops_at(text, reading.end)
-            && passes_luhn(reading.values(text))
-            && reading.prefix(text, 4) != 0;
+            && passes_luhn(reading.values.iter().copied())
+            && reading.prefix(4) != 0;
         if !plausible || glued && !*cued {
             None
-        } else if is_issued(reading.prefix(text, 4), reading.digits)
+        } else if is_issued(reading.prefix(4), reading.digits)
             && is_printed_layout(&reading)
             && !continues_a_row(text, number, &reading)
             && !is_listed_integer(text, &reading)
@@ -122,7 +123,8 @@ fn is_listed_integer(text: &Text<'_>, reading: &Reading<'_>) -> bool {
 }
 
 fn is_issued(prefix: u32, digits: usize) -> bool {
-    ISSUERS.iter().any(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&digits))
+    let issuer = ISSUERS.get(ISSUERS.partition_point(|(prefixes, _)| *prefixes.end() < prefix));
+    issuer.is_some_and(|(prefixes, lengths)| prefixes.contains(&prefix) && lengths.contains(&digits))
 }
 
 fn is_printed_layout(reading: &Reading<'_>) -> bool {

@@ -1,9 +1,9 @@
 //! Email addresses.
 
-use super::cue::Words;
+use super::words::Words;
 use super::{MAX_LEAD, Match, Text};
 use crate::Kind;
-use crate::ascii::{ByteSet, DIGIT, HEX};
+use crate::ascii::{ALNUM, ByteSet, DIGIT, HEX};
 
 const MAX_DOMAIN_LEN: usize = 253;
 
@@ -37,13 +37,14 @@ pub(super) fn find(text: &Text<'_>, at: usize) -> Option<Match> {
 
 /// What follows the name in `tool@1.2.0-beta.rc`.
 fn is_release(domain: &str) -> bool {
-    domain.split('.').take(2).all(|label| DIGIT.has_all(label))
+    DIGIT.has(domain.as_bytes()[0]) && domain.split('.').take(2).all(|label| DIGIT.has_all(label))
 }
 
 fn local_part(text: &Text<'_>, at: usize) -> Option<usize> {
     let window = text.behind(at, MAX_LEAD);
-    let mut local = &window[window.len()..];
-    for (index, c) in window.char_indices().rev() {
+    let plain = window.len() - (at - text.run_back(at, window.len(), &ALNUM));
+    let mut local = &window[plain..];
+    for (index, c) in window[..plain].char_indices().rev() {
         let belongs = match c {
             '_' | '%' | '+' | '-' => true,
             '.' => !window[..index].ends_with('.'),
@@ -68,6 +69,7 @@ fn local_part(text: &Text<'_>, at: usize) -> Option<usize> {
 fn domain(text: &Text<'_>, start: usize) -> Option<usize> {
     let (mut at, mut label, mut top_level) = (start, start, None);
     while at - start <= MAX_DOMAIN_LEN {
+        at = text.run(at, MAX_DOMAIN_LEN - (at - start), &ALNUM);
         let c = text.char_at(at);
         if !is_letter(c) {
             let name = text.slice(label..at);

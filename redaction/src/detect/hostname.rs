@@ -1,7 +1,8 @@
 //! Host names. `main.py` and `user.id` end in real top-level domains too, so the less an ending says, the more
 //! evidence the rest has to give.
 
-use super::cue::{Cue, Words};
+use super::cue::Cue;
+use super::words::Words;
 use super::{Match, Text, ip};
 use crate::Kind;
 use crate::ascii::{ALNUM, ALPHA, ByteSet, DIGIT, LOWER, UPPER};

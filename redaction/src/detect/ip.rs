@@ -3,7 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 
-use super::cue::{Cue, Words, lead_in, words_backwards};
+use super::cue::{Cue, lead_in};
+use super::words::{Words, words_backwards};
 use super::{Match, Text};
 use crate::Kind;
 use crate::ascii::{ALNUM, ALPHA, BLANK, ByteSet, DIGIT, HEX, IDENTIFIER};

@@ -1,7 +1,8 @@
 //! National identity numbers that hold letters: British, Spanish and Italian.
 
-use super::cue::{Cue, Words};
+use super::cue::Cue;
 use super::number::{digit_values, stops_at};
+use super::words::Words;
 use super::{Match, Text};
 use crate::Kind;
 use crate::ascii::{ALNUM, ALPHA, ByteSet, DIGIT, IDENTIFIER};

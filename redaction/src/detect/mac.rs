@@ -1,6 +1,7 @@
 //! Hardware addresses, in the groupings that vendors print.
 
-use super::cue::{Cue, Words};
+use super::cue::Cue;
+use super::words::Words;
 use super::{Match, Text};
 use crate::Kind;
 use crate::ascii::{ALPHA, DIGIT, HEX, IDENTIFIER, LOWER, UPPER};

@@ -20,6 +20,7 @@ mod phone;
 mod port;
 mod text;
 mod triggers;
+mod words;
 
 use std::ops::Range;
 
@@ -73,6 +74,9 @@ pub(crate) trait Verdicts {
 
     /// A word that could be base64 starts here.
     fn token(&mut self, _at: usize) {}
+
+    /// The text has what could be an escape.
+    fn escapes(&mut self) {}
 }
 
 #[derive(Clone, Copy)]
@@ -113,8 +117,8 @@ enum Detector {
     Vendor,
 }
 
-struct Dispatch<'a, V> {
-    text: &'a Text<'a>,
+struct Dispatch<'a, 't, V> {
+    text: &'a Text<'t>,
     kinds: KindSet,
     verdicts: &'a mut V,
     /// Where each detector's last match ended.
@@ -148,10 +152,13 @@ pub(crate) fn run<V: Verdicts>(text: &Text<'_>, from: usize, kinds: KindSet, ver
     }
 }
 
-impl<V: Verdicts> Dispatch<'_, V> {
+impl<V: Verdicts> Dispatch<'_, '_, V> {
     /// One loop for each sort of trigger keeps the branches predictable.
     #[inline(always)]
     fn on(&mut self, triggers: &mut Triggers) {
+        if triggers.has_escapes {
+            self.verdicts.escapes();
+        }
         for at in &mut triggers.marks {
             self.on_mark(at);
             self.note_if_undecided(at);

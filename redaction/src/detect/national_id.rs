@@ -1,12 +1,11 @@
 //! National identity numbers that are all digits. Each needs its printed layout, or a word that names it.
 
-use super::cue::{Cue, Words};
+use super::cue::Cue;
 use super::number::{Number, Reading, passes_luhn, stops_at};
+use super::words::Words;
 use super::{Match, Text};
 use crate::ascii::ALNUM;
 use crate::{Kind, KindSet};
-
-const MAX_DIGITS: usize = 15;
 
 struct Scheme {
     kind: Kind,
@@ -86,22 +85,18 @@ pub(super) fn find(text: &Text<'_>, number: &Number, kinds: KindSet) -> Option<M
     }
     let glued = matches!(text.before(start, 1), b'-' | b'.' | b'/') && ALNUM.has(text.before(start, 2));
     number.readings().filter(|reading| matches!(reading.digits, 9 | 11 | 12 | 15)).find_map(|reading| {
-        if !stops_at(text, reading.end) || reading.is_one_digit_repeated(text) {
+        if !stops_at(text, reading.end) || reading.is_one_digit_repeated() {
             return None;
         }
-        let mut digits = [0; MAX_DIGITS];
-        digits.iter_mut().zip(reading.values(text)).for_each(|(slot, digit)| *slot = digit);
-        let digits = &digits[..reading.digits];
+        let digits = reading.values;
         let stands_alone = !glued && (reading.is_whole || !reading.is_separated_by(b' '));
         let mut schemes = SCHEMES.iter().filter(|scheme| scheme.digits == digits.len() && kinds.contains(scheme.kind));
         schemes.find_map(|scheme| {
-            if !(scheme.is_valid)(digits) {
-                None
-            } else if stands_alone && (scheme.is_printed)(&reading, digits) {
-                Some(Match::by_shape(scheme.kind, start..reading.end, 0.85))
-            } else {
-                scheme.cue.precedes_id(text, start).then(|| Match::by_context(scheme.kind, start..reading.end, 0.85))
-            }
+            let found = match stands_alone && (scheme.is_printed)(&reading, digits) {
+                true => Match::by_shape,
+                false => scheme.cue.precedes_id(text, start).then_some(Match::by_context)?,
+            };
+            (scheme.is_valid)(digits).then(|| found(scheme.kind, start..reading.end, 0.85))
         })
     })
 }

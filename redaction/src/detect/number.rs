@@ -12,6 +12,10 @@ pub(super) struct Number {
     /// The space, dot, hyphen or slash that ties it to digits before it.
     pub joined_by: Option<u8>,
     pub count: usize,
+    /// Of its digits, from 0 to 9.
+    values: [u8; MAX_DIGITS + 1],
+    /// How many digits there are up to the end of each group.
+    totals: [u8; MAX_GROUPS],
     lengths: [u8; MAX_GROUPS],
     /// What follows each group but the last: a space, dot, hyphen, slash or either round bracket.
     separators: [u8; MAX_GROUPS],
@@ -23,15 +27,32 @@ impl Number {
     pub fn read(text: &Text<'_>, start: usize) -> Option<Number> {
         let before = text.before(start, 1);
         let joined_by = (is_separator(before) && DIGIT.has(text.before(start, 2))).then_some(before);
-        let groups = [0; MAX_GROUPS];
-        let mut number = Number { start, joined_by, count: 0, lengths: groups, separators: groups, ends: groups };
+        let (groups, values) = ([0; MAX_GROUPS], [0; _]);
+        let mut number = Number {
+            start,
+            joined_by,
+            count: 0,
+            values,
+            totals: groups,
+            lengths: groups,
+            separators: groups,
+            ends: groups,
+        };
         let (mut at, mut digits) = (start, 0);
         while number.count < MAX_GROUPS {
-            let end = text.run(at, MAX_DIGITS + 1, &DIGIT);
+            let mut end = at;
+            for value in &mut number.values[digits..] {
+                *value = text.at(end).wrapping_sub(b'0');
+                if *value > 9 {
+                    break;
+                }
+                end += 1;
+            }
             if digits + end - at > MAX_DIGITS {
                 break;
             }
             digits += end - at;
+            number.totals[number.count] = digits as u8;
             number.lengths[number.count] = (end - at) as u8;
             number.ends[number.count] = (end - start) as u8;
             number.count += 1;
@@ -52,12 +73,13 @@ impl Number {
             .rev()
             .filter(|&count| count == self.count || matches!(self.separators[count - 1], b' ' | b'(' | b'/'))
             .map(|count| {
-                let lengths = &self.lengths[..count];
+                let digits = usize::from(self.totals[count - 1]);
                 Reading {
                     start: self.start,
                     end: self.start + usize::from(self.ends[count - 1]),
-                    digits: lengths.iter().map(|&len| usize::from(len)).sum(),
-                    lengths,
+                    digits,
+                    values: &self.values[..digits],
+                    lengths: &self.lengths[..count],
                     separators: &self.separators[..count - 1],
                     is_whole: count == self.count || self.separators[count - 1] == b'/',
                 }
@@ -70,6 +92,7 @@ pub(super) struct Reading<'a> {
     pub start: usize,
     pub end: usize,
     pub digits: usize,
+    pub values: &'a [u8],
     pub lengths: &'a [u8],
     pub separators: &'a [u8],
     /// No further digits follow, unless after a slash.
@@ -77,21 +100,17 @@ pub(super) struct Reading<'a> {
 }
 
 impl Reading<'_> {
-    pub fn values<'a>(&self, text: &Text<'a>) -> impl DoubleEndedIterator<Item = u8> + use<'a> {
-        digit_values(&text.bytes()[self.start..self.end])
-    }
-
     /// The first `count` digits as a number.
-    pub fn prefix(&self, text: &Text<'_>, count: usize) -> u32 {
-        self.values(text).take(count).fold(0, |prefix, digit| prefix * 10 + u32::from(digit))
+    pub fn prefix(&self, count: usize) -> u32 {
+        self.values.iter().take(count).fold(0, |prefix, &digit| prefix * 10 + u32::from(digit))
     }
 
     pub fn is_separated_by(&self, separator: u8) -> bool {
         self.separators.iter().all(|&other| other == separator)
     }
 
-    pub fn is_one_digit_repeated(&self, text: &Text<'_>) -> bool {
-        self.values(text).all(|digit| digit == text.at(self.start) - b'0')
+    pub fn is_one_digit_repeated(&self) -> bool {
+        self.values.iter().all(|&digit| digit == self.values[0])
     }
 }
 

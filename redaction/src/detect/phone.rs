@@ -3,8 +3,9 @@
 use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 
-use super::cue::{Cue, Words};
+use super::cue::Cue;
 use super::number::{Number, Reading, stops_at};
+use super::words::Words;
 use super::{Match, Text};
 use crate::Kind;
 use crate::ascii::{ALNUM, BLANK, DIGIT};
@@ -107,28 +108,30 @@ pub(super) fn find(text: &Text<'_>, number: &Number) -> Option<Match> {
         return None;
     }
     let (start, international) = opening(text, number)?;
-    let mut readings = number.readings().filter(|reading| (7..=17).contains(&reading.digits)).filter_map(|reading| {
-        let end = extension(text, reading.end).unwrap_or(reading.end);
-        (stops_at(text, end) && brackets_pair(text, start, &reading)).then_some((reading, end))
-    });
     let is_named = LazyCell::new(|| NAMES_A_PHONE.precedes(text, start));
     let is_suggested = LazyCell::new(|| SUGGESTS_A_CALL.precedes(text, start) || is_offered(text, start));
     let is_cued = |reading: &Reading<'_>| *is_named || is_written_as_phone(text, start, reading) && *is_suggested;
     let mut by_context = None;
-    let by_shape = readings.find_map(|(reading, end)| {
+    for reading in number.readings().skip_while(|it| it.digits > 17).take_while(|it| it.digits >= 7) {
         if is_other_notation(text, &reading, international) {
-            return None;
+            continue;
         }
         let unmistakable = match international {
             true => is_international(text, &reading, 0),
             false => is_national(text, number, &reading),
         };
-        if !unmistakable && by_context.is_none() && reading.digits <= 15 && is_cued(&reading) {
-            by_context = Some(Match::by_context(Kind::PHONE, start..end, 0.7));
+        if !unmistakable && (by_context.is_some() || reading.digits > 15 || !is_cued(&reading)) {
+            continue;
         }
-        unmistakable.then(|| Match::by_shape(Kind::PHONE, start..end, if international { 0.9 } else { 0.75 }))
-    });
-    by_shape.or(by_context)
+        let end = extension(text, reading.end).unwrap_or(reading.end);
+        if !stops_at(text, end) || !brackets_pair(text, start, &reading) {
+            continue;
+        } else if unmistakable {
+            return Some(Match::by_shape(Kind::PHONE, start..end, if international { 0.9 } else { 0.75 }));
+        }
+        by_context = Some(Match::by_context(Kind::PHONE, start..end, 0.7));
+    }
+    by_context
 }
 
 /// Where the number starts with its `+` and bracket, and whether it has a `+`.
@@ -177,7 +180,7 @@ fn is_other_notation(text: &Text<'_>, reading: &Reading<'_>, international: bool
             !(international && NAMES_A_PHONE.precedes(text, reading.start))
         }
         ([1..=3, 1..=3, 1..=3, 1..=3, ..], [b'.', b'.', b'.'] | [b'.', b'.', b'.', b'/' | b' ', ..]) => !international,
-        _ => reading.is_one_digit_repeated(text),
+        _ => reading.is_one_digit_repeated(),
     }
 }
 
@@ -185,7 +188,7 @@ fn is_other_notation(text: &Text<'_>, reading: &Reading<'_>, international: bool
 fn is_international(text: &Text<'_>, reading: &Reading<'_>, skipped: usize) -> bool {
     let trunk_zero = text.slice(reading.start..reading.end).contains("(0)");
     let digits = reading.digits - skipped - usize::from(trunk_zero);
-    let Some(lengths) = lengths_with_country_code(reading.prefix(text, skipped + 3)) else { return false };
+    let Some(lengths) = lengths_with_country_code(reading.prefix(skipped + 3)) else { return false };
     let grouped = reading.lengths.len() >= 3 && reading.is_whole && reading.lengths[0] <= 3;
     lengths.contains(&digits) || grouped && (8..*lengths.end()).contains(&digits)
 }
@@ -208,17 +211,17 @@ fn lengths_with_country_code(prefix: u32) -> Option<RangeInclusive<usize>> {
 
 fn is_national(text: &Text<'_>, number: &Number, reading: &Reading<'_>) -> bool {
     let north_american = |skipped: usize| {
-        let area_is_valid = reading.values(text).nth(skipped).is_some_and(|digit| digit >= 2);
+        let area_is_valid = reading.values.get(skipped).is_some_and(|&digit| digit >= 2);
         let punctuated =
             matches!(reading.separators, [.., b'-', b'-'] | [.., b'.', b'.'] | [.., b')', _] | [b' ', b'-']);
         punctuated && (area_is_valid || reading.separators.ends_with(b")-"))
     };
     let alone = reading.is_whole && number.joined_by.is_none();
-    let has_trunk_zero = (1..=9).contains(&reading.prefix(text, 2));
+    let has_trunk_zero = matches!(reading.values, [0, 1..=9, ..]);
     match (reading.lengths, reading.separators) {
         ([3, 3, 4], _) if north_american(0) => true,
         ([3, 7], [b')']) => true,
-        ([skipped @ (1 | 3), 3, 3, 4], _) if reading.prefix(text, usize::from(*skipped)) == 1 => {
+        ([skipped @ (1 | 3), 3, 3, 4], _) if reading.prefix(usize::from(*skipped)) == 1 => {
             north_american(usize::from(*skipped))
         }
         ([2..=5, 3..=5, 4], [b')', b'-']) => true,
@@ -226,7 +229,7 @@ fn is_national(text: &Text<'_>, number: &Number, reading: &Reading<'_>) -> bool 
         ([2..=5, _, ..], [b')', ..]) => has_trunk_zero && (9..=12).contains(&reading.digits),
         // France. A dump of bytes has more leading zeros.
         ([2, 2, 2, 2, 2], [separator @ (b' ' | b'.'), ..]) => {
-            let zeros = reading.values(text).step_by(2).filter(|&digit| digit == 0).count();
+            let zeros = reading.values.iter().step_by(2).filter(|&&digit| digit == 0).count();
             has_trunk_zero
                 && reading.is_separated_by(*separator)
                 && zeros <= 2
@@ -235,7 +238,7 @@ fn is_national(text: &Text<'_>, number: &Number, reading: &Reading<'_>) -> bool 
         ([2..=4, 3..=4, 4] | [4, 3, 3] | [5, 6] | [5, 3, 3], [separator @ (b' ' | b'-'), ..]) => {
             has_trunk_zero && reading.is_separated_by(*separator) && (10..=11).contains(&reading.digits)
         }
-        ([4 | 5, 1..=4, 2..=8, ..], [b' ', ..]) => reading.prefix(text, 2) == 0 && is_international(text, reading, 2),
+        ([4 | 5, 1..=4, 2..=8, ..], [b' ', ..]) => reading.prefix(2) == 0 && is_international(text, reading, 2),
         _ => false,
     }
 }

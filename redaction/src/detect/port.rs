@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use super::cue::{Words, words_backwards};
+use super::words::{Words, words_backwards};
 use super::{Match, Text, hostname};
 use crate::Kind;
 use crate::ascii::{ALNUM, ByteSet, DIGIT, HEX, IDENTIFIER};

@@ -1,8 +1,9 @@
 //! The detectors' window on the normalised view.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
+use super::cue::Lead;
 use crate::Context;
 use crate::ascii::{ALNUM, ByteSet};
 
@@ -16,12 +17,14 @@ pub(crate) const MAX_LEAD: usize = 64;
 pub(crate) struct Text<'a> {
     text: &'a str,
     pub context: Context<'a>,
+    pub(super) lead: Cell<Option<Lead<'a>>>,
+    pub(super) key_lead: OnceCell<Lead<'a>>,
     hit_end: Cell<bool>,
 }
 
 impl<'a> Text<'a> {
     pub fn new(text: &'a str, context: Context<'a>) -> Text<'a> {
-        Text { text, context, hit_end: Cell::new(false) }
+        Text { text, context, lead: Cell::new(None), key_lead: OnceCell::new(), hit_end: Cell::new(false) }
     }
 
     pub fn bytes(&self) -> &'a [u8] {

@@ -1,16 +1,16 @@
 //! The one pass over every byte. SIMD masks of byte classes, 64 bytes at a time, point at the few places where a value
 //! could be; only there does a detector run.
 
-use wide::i8x16;
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 
 use super::Text;
 use crate::ascii::{ByteSet, DIGIT};
+use crate::block::{BLOCK, Block};
 
-const BLOCK: usize = 64;
 const BATCH: usize = 16;
-const LANES: usize = 16;
-const MIN_TOKEN_LEN: usize = 16;
-const MIN_HEX_GROUPS_LEN: usize = 12;
+const MIN_TOKEN_LEN: u32 = 16;
+const MIN_HEX_GROUPS_LEN: u32 = 12;
 
 /// Every trigger but a long run needs a byte beyond these, and so does all that the view changes.
 static PLAIN: ByteSet = ByteSet::of("abcdefghijklmnopqrstuvxyzACDEFGHIJKLMNOPQRSTUVXYZ _/,!?'\n");
@@ -32,6 +32,8 @@ pub(super) struct Triggers {
     pub options: Positions,
     /// The last of three letters that are each `s` or `w`, as in `password`.
     pub passwords: Positions,
+    /// There is a `%` or a backslash in this batch or an earlier one.
+    pub has_escapes: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -53,9 +55,10 @@ pub(super) struct Positions {
 
 impl Positions {
     #[inline(always)]
-    fn set(&mut self, base: usize, block: usize, bits: u64) {
-        (self.base, self.blocks[block]) = (base, bits);
-        self.occupied |= u32::from(bits != 0) << block;
+    fn set<S: Simd>(&mut self, base: usize, block: usize, bits: S::u64s) {
+        self.base = base;
+        bits.store_slice(&mut self.blocks[block..][..S::u64s::LEN]);
+        self.occupied |= (bits.simd_ne(0).to_bitmask() as u32) << block;
     }
 }
 
@@ -72,130 +75,172 @@ impl Iterator for Positions {
     }
 }
 
-/// One bit for each byte of a block.
-#[derive(Clone, Copy, Default)]
+/// One class of bytes in a batch: a bit for each byte of each block, and of the blocks before and after.
+#[derive(Default)]
+struct Row([u64; BATCH + 2]);
+
+/// Several blocks of a row side by side, each with its neighbours.
+#[derive(Clone, Copy)]
+struct Bits<S: Simd> {
+    before: S::u64s,
+    here: S::u64s,
+    after: S::u64s,
+}
+
+impl Row {
+    #[inline(always)]
+    fn from<S: Simd>(&self, simd: S, block: usize) -> Bits<S> {
+        let (row, lanes) = (&self.0[block..], S::u64s::LEN);
+        Bits {
+            before: S::u64s::from_slice(simd, &row[..lanes]),
+            here: S::u64s::from_slice(simd, &row[1..][..lanes]),
+            after: S::u64s::from_slice(simd, &row[2..][..lanes]),
+        }
+    }
+}
+
+impl<S: Simd> Bits<S> {
+    /// Where the byte that lies `distance` back is of the class.
+    #[inline(always)]
+    fn back(self, distance: u32) -> S::u64s {
+        self.here << distance | self.before >> (64 - distance)
+    }
+
+    #[inline(always)]
+    fn ahead(self, distance: u32) -> S::u64s {
+        self.here >> distance | self.after << (64 - distance)
+    }
+
+    /// Where a byte from `distance` to `distance + 3` ahead is.
+    #[inline(always)]
+    fn any_of_four(self, distance: u32) -> S::u64s {
+        self.ahead(distance) | self.ahead(distance + 1) | self.ahead(distance + 2) | self.ahead(distance + 3)
+    }
+
+    /// Where `len` bytes of the class begin, from 8 to 16.
+    #[inline(always)]
+    fn starts_of_runs(self, len: u32) -> S::u64s {
+        let (mut low, mut high) = (self.here, self.ahead(32));
+        for by in [1, 2, 4, len - 8] {
+            (low, high) = (low & low >> by, high & high >> by);
+        }
+        low | high << 32
+    }
+}
+
+#[derive(Default)]
 struct Classes {
-    digit: u64,
-    letter: u64,
-    token: u64,
-    mark: u64,
-    backslash: u64,
-    s_or_w: u64,
-    hex_or_separator: u64,
+    /// The bytes at which triggers are sought.
+    wanted: Row,
+    digit: Row,
+    letter: Row,
+    token: Row,
+    mark: Row,
+    backslash: Row,
+    s_or_w: Row,
+    hex_or_separator: Row,
+    escapes: u64,
 }
 
 impl Classes {
-    /// Classifies `lanes` from `skipped` on, as the bytes at `offset`.
     #[inline(always)]
-    fn add(&mut self, lanes: &[u8; LANES], skipped: usize, offset: usize, wants: Wants) {
-        let bytes = i8x16::from_array(lanes.map(u8::cast_signed));
-        let splat = |byte: u8| i8x16::splat(byte.cast_signed());
-        let is = |byte: u8| bytes.simd_eq(splat(byte));
-        // Moves the range to the top of the signed bytes, where one comparison finds it.
-        let within = |bytes: i8x16, low: u8, high: u8| (bytes + splat(127 - high)).simd_gt(splat(126 - (high - low)));
-        let bits = |mask: i8x16| u64::from(mask.to_bitmask()) >> skipped << offset;
-        let letter = within(bytes | splat(0x20), b'a', b'z');
-        self.digit |= bits(within(bytes, b'0', b'9'));
-        self.letter |= bits(letter);
-        self.token |= bits(letter | within(bytes, b'-', b'9') | is(b'_') | is(b'+'));
-        self.mark |= bits(is(b'@') | is(b':') | is(b'=') | is(b'~') | is(b'B'));
-        self.backslash |= bits(is(b'\\'));
-        self.s_or_w |= bits((bytes | splat(0x24)).simd_eq(splat(b'w')));
-        if wants.hex_groups {
-            self.hex_or_separator |= bits(within(bytes | splat(0x20), b'a', b'f') | within(bytes, b'-', b':'));
+    fn set<S: Simd>(&mut self, slot: usize, block: Block<S>) {
+        let (lower, letter) = (block.with(0x20), block.with(0x20).within(b'a', b'z'));
+        self.wanted.0[slot] = u64::MAX;
+        self.digit.0[slot] = block.bits(block.within(b'0', b'9'));
+        self.letter.0[slot] = block.bits(letter);
+        self.token.0[slot] = block.bits(letter | block.within(b'-', b'9') | block.is(b'_') | block.is(b'+'));
+        // `@` and `B` differ in one bit.
+        self.mark.0[slot] = block.bits(block.with(2).is(b'B') | block.is(b':') | block.is(b'=') | block.is(b'~'));
+        self.backslash.0[slot] = block.bits(block.is(b'\\'));
+        self.escapes |= block.bits(block.is(b'%') | block.is(b'\\'));
+        self.s_or_w.0[slot] = block.bits(block.with(0x24).is(b'w'));
+        self.hex_or_separator.0[slot] = block.bits(lower.within(b'a', b'f') | block.within(b'-', b':'));
+    }
+
+    /// The text ends `len` bytes into the batch, and what comes next could be digits.
+    #[inline(always)]
+    fn leave_open(&mut self, len: usize) {
+        let (last, missing) = (1 + len / BLOCK, u64::MAX << (len % BLOCK));
+        for (slot, missing) in [(last, missing), (last + 1, u64::MAX)] {
+            if slot < BATCH + 2 {
+                self.wanted.0[slot] &= !missing;
+                for row in [&mut self.digit, &mut self.token, &mut self.hex_or_separator] {
+                    row.0[slot] |= missing;
+                }
+            }
         }
     }
 
-    /// The classes of the block at `at`.
+    /// Finds the triggers of as many blocks as a vector has lanes.
     #[inline(always)]
-    fn of(bytes: &[u8], at: usize, wants: Wants) -> Classes {
-        let rest = bytes.get(at..).unwrap_or_default();
-        let mut classes = Classes::default();
-        if let Some(block) = rest.first_chunk::<BLOCK>() {
-            for (index, lanes) in block.as_chunks().0.iter().enumerate() {
-                classes.add(lanes, 0, index * LANES, wants);
-            }
-            return classes;
+    fn derive<S: Simd>(&self, simd: S, base: usize, block: usize, wants: Wants, triggers: &mut Triggers) {
+        let (digit, letter) = (self.digit.from(simd, block), self.letter.from(simd, block));
+        let (token, backslash) = (self.token.from(simd, block), self.backslash.from(simd, block));
+        let (s_or_w, wanted) = (self.s_or_w.from(simd, block), self.wanted.from(simd, block).here);
+        let alnum = Bits::<S> { before: letter.before | digit.before, here: letter.here | digit.here, ..letter };
+        let word_start = alnum.here & (!alnum.back(1) | backslash.back(2)) & wanted;
+        let after_one_letter = letter.back(1) & (!alnum.back(2) | backslash.back(3)) & wanted;
+        let after_two_letters = letter.back(1) & letter.back(2) & (!alnum.back(3) | backslash.back(4)) & wanted;
+
+        let marks = self.mark.from(simd, block).here & (!letter.here & wanted | word_start);
+        let numbers = word_start & digit.here & digit.any_of_four(1) & digit.any_of_four(6);
+        let lettered = after_two_letters & digit.ahead(1) & (digit.here | digit.ahead(2))
+            | after_one_letter & digit.here & digit.ahead(1) & digit.ahead(5) & digit.ahead(6);
+        let options = token.here & !alnum.here & !token.back(1) & letter.ahead(1) & wanted;
+        triggers.marks.set::<S>(base, block, marks);
+        triggers.tokens.set::<S>(base, block, word_start & token.starts_of_runs(MIN_TOKEN_LEN));
+        triggers.numbers.set::<S>(base, block, numbers);
+        triggers.lettered.set::<S>(base, block, lettered);
+        triggers.options.set::<S>(base, block, options);
+        triggers.passwords.set::<S>(base, block, s_or_w.here & s_or_w.back(1) & s_or_w.back(2) & wanted);
+        if wants.hex_groups {
+            let runs = self.hex_or_separator.from(simd, block).starts_of_runs(MIN_HEX_GROUPS_LEN);
+            triggers.hex_groups.set::<S>(base, block, word_start & runs);
         }
-        let (whole, tail) = rest.as_chunks();
-        for (index, lanes) in whole.iter().enumerate() {
-            classes.add(lanes, 0, index * LANES, wants);
-        }
-        if !tail.is_empty() {
-            let padded =
-                || std::array::from_fn(|lane| *bytes.get((lane + bytes.len()).wrapping_sub(LANES)).unwrap_or(&0));
-            classes.add(
-                &bytes.last_chunk().copied().unwrap_or_else(padded),
-                LANES - tail.len(),
-                whole.len() * LANES,
-                wants,
-            );
-        }
-        if wants.may_go_on {
-            classes.hex_or_separator |= if wants.hex_groups { u64::MAX << rest.len() } else { 0 };
-            classes.digit |= u64::MAX << rest.len();
-            classes.token |= u64::MAX << rest.len();
-        }
-        classes
     }
 }
 
 /// Most strings of a request are a short word, such as a role or a type.
 #[inline(always)]
 pub(super) fn has_none(whole_text: &str) -> bool {
-    whole_text.len() < MIN_HEX_GROUPS_LEN && PLAIN.has_all(whole_text)
+    whole_text.len() < MIN_HEX_GROUPS_LEN as usize && PLAIN.has_all(whole_text)
 }
 
 /// Calls `visit` for each batch of `bytes[from..]`. It has to take every position.
 #[inline(always)]
 pub(super) fn for_each(bytes: &[u8], from: usize, wants: Wants, mut visit: impl FnMut(&mut Triggers)) {
-    // The masks look four bytes back.
-    let first = from.saturating_sub(4);
-    let (mut base, mut triggers) = (first, Triggers::default());
-    let mut wanted = u64::MAX << (from - base);
-    let mut block = Classes::of(bytes, base, wants);
-    let (mut carried_alnum, mut carried_escape, mut carried_first, mut carried_second) = (0, 0, 0, 0);
-    let (mut carried_s, mut carried_token) = (0, 0);
-    while base < bytes.len() {
-        let next = Classes::of(bytes, base + BLOCK, wants);
-        let alnum = block.letter | block.digit;
-        let word_start = alnum & (!(alnum << 1 | carried_alnum) | block.backslash << 2 | carried_escape);
-        let first_letter = word_start & block.letter;
-        let after_one_letter = first_letter << 1 | carried_first;
-        let second_letter = after_one_letter & block.letter;
-        let after_two_letters = second_letter << 1 | carried_second;
-        (carried_alnum, carried_escape) = (alnum >> 63, block.backslash >> 62);
-        (carried_first, carried_second) = (first_letter >> 63, second_letter >> 63);
+    let mut triggers = Triggers::default();
+    for base in (from..bytes.len()).step_by(BATCH * BLOCK) {
+        find(Level::new(), bytes, base, wants, &mut triggers);
+        visit(&mut triggers);
+    }
+}
 
-        let marks = block.mark & (!block.letter | word_start);
-        let tokens = word_start & starts_of_runs(block.token, next.token, MIN_TOKEN_LEN);
-        let hex_groups = word_start & starts_of_runs(block.hex_or_separator, next.hex_or_separator, MIN_HEX_GROUPS_LEN);
-        let options =
-            block.token & !alnum & !(block.token << 1 | carried_token) & (block.letter >> 1 | next.letter << 63);
-        carried_token = block.token >> 63;
-        let passwords = block.s_or_w & (block.s_or_w << 1 | carried_s >> 1) & (block.s_or_w << 2 | carried_s);
-        carried_s = block.s_or_w >> 62;
-        let digits = u128::from(next.digit) << BLOCK | u128::from(block.digit);
-        let digit_in_four = [1, 2].iter().fold(digits, |any, by| any | any >> by);
-        let numbers = word_start & block.digit & (digit_in_four >> 1 & digit_in_four >> 6) as u64;
-        let lettered = after_two_letters & (digits >> 1 & (digits | digits >> 2)) as u64
-            | after_one_letter & (digits & digits >> 1 & digits >> 5 & digits >> 6) as u64;
+#[inline(never)]
+fn find(level: Level, bytes: &[u8], base: usize, wants: Wants, triggers: &mut Triggers) {
+    dispatch!(level, simd => find_with(simd, bytes, base, wants, triggers));
+}
 
-        wanted &= u64::MAX >> BLOCK.saturating_sub(bytes.len() - base);
-        let index = (base - first) / BLOCK % BATCH;
-        let set = |positions: &mut Positions, bits: u64| positions.set(base - index * BLOCK, index, bits & wanted);
-        set(&mut triggers.marks, marks);
-        set(&mut triggers.tokens, tokens);
-        set(&mut triggers.numbers, numbers);
-        set(&mut triggers.lettered, lettered);
-        set(&mut triggers.hex_groups, hex_groups);
-        set(&mut triggers.options, options);
-        set(&mut triggers.passwords, passwords);
-        if index == BATCH - 1 || base + BLOCK >= bytes.len() {
-            visit(&mut triggers);
+#[inline(always)]
+fn find_with<S: Simd>(simd: S, bytes: &[u8], base: usize, wants: Wants, triggers: &mut Triggers) {
+    let (mut classes, blocks) = (Classes::default(), (bytes.len() - base).div_ceil(BLOCK));
+    if base > 0 {
+        classes.set(0, Block::at(simd, bytes, base.saturating_sub(BLOCK)));
+        let Classes { digit, letter, token, backslash, s_or_w, .. } = &mut classes;
+        for row in [digit, letter, token, backslash, s_or_w] {
+            row.0[0] <<= BLOCK.saturating_sub(base);
         }
-        (block, wanted) = (next, u64::MAX);
-        base += BLOCK;
+    }
+    for block in 0..blocks.min(BATCH + 1) {
+        classes.set(1 + block, Block::at(simd, bytes, base + block * BLOCK));
+    }
+    triggers.has_escapes |= classes.escapes != 0;
+    if wants.may_go_on {
+        classes.leave_open(bytes.len() - base);
+    }
+    for block in (0..blocks.min(BATCH)).step_by(S::u64s::LEN) {
+        classes.derive(simd, base, block, wants, triggers);
     }
 }
 
@@ -208,9 +253,28 @@ pub(super) fn first_digits(text: &Text<'_>, from: usize) -> impl Iterator<Item =
     (from..text.bytes().len()).filter(|&at| DIGIT.has(text.at(at)) && text.starts_word(at))
 }
 
-/// The bits of `block` that start `len` set bits, from 8 to 16, which may reach into `next`.
-#[inline(always)]
-fn starts_of_runs(block: u64, next: u64, len: usize) -> u64 {
-    let starts = |bits: u64| [1, 2, 4, len - 8].iter().fold(bits, |run, by| run & run >> by);
-    starts(block) | starts(block >> 32 | next << 32) << 32
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::block::levels;
+
+    #[test]
+    fn triggers_are_the_same_at_every_place_and_vector_width() {
+        let sample = r"a@b -p password\n4111 1111 AB12 00-1a-2b-3c-4d-5e x";
+        let expected = [vec![1], vec![32], vec![17, 22, 32, 35, 38, 41], vec![17, 29], vec![32, 35], vec![4], vec![11]];
+        for (level, offset) in levels().into_iter().flat_map(|level| (0..1100).map(move |offset| (level, offset))) {
+            let (text, mut found) = (" ".repeat(offset) + sample, <[Vec<usize>; 7]>::default());
+            for base in (0..text.len()).step_by(BATCH * BLOCK) {
+                let mut triggers = Triggers::default();
+                find(level, text.as_bytes(), base, Wants { may_go_on: false, hex_groups: true }, &mut triggers);
+                let Triggers { marks, tokens, numbers, lettered, hex_groups, options, passwords, .. } = triggers;
+                for (all, batch) in
+                    found.iter_mut().zip([marks, tokens, numbers, lettered, hex_groups, options, passwords])
+                {
+                    all.extend(batch.map(|at| at - offset));
+                }
+            }
+            assert_eq!(found, expected, "{level:?} at {offset}");
+        }
+    }
 }

@@ -17,7 +17,9 @@ pub(crate) fn find<const OPEN: bool>(scanner: &Scanner, text: &Text<'_>, from: u
         scan.findings
     };
     base64::find(text, &read, pass);
-    escapes::find(text.slice(0..text.bytes().len()), from, &read, pass);
+    if OPEN || pass.has_escapes {
+        escapes::find(text.slice(0..text.bytes().len()), from, &read, pass);
+    }
     if plain > 0 && pass.findings.len() > plain {
         drop_inside_credentials(pass.findings, plain);
     }

@@ -48,11 +48,14 @@ const SUSPECT: f32 = 0.4;
 
 /// Scores the worst passage of `text`.
 pub fn assess(text: &str, voice: Voice) -> Assessment {
+    let mut tag_runs = Vec::new();
+    assess_view(text, &View::new(text, 0, &mut tag_runs), &tag_runs, voice)
+}
+
+pub(crate) fn assess_view(text: &str, view: &View<'_>, tag_runs: &[Range<usize>], voice: Voice) -> Assessment {
     if text.len() < prefilter::ANCHOR_LEN {
         return Assessment::default();
     }
-    let mut tag_runs = Vec::new();
-    let view = View::new(text, 0, &mut tag_runs);
     let mut hits = phrase::find(view.text(), voice);
     if hits.is_empty() && tag_runs.is_empty() {
         return Assessment::default();
@@ -61,7 +64,7 @@ pub fn assess(text: &str, voice: Voice) -> Assessment {
         hit.span = view.original_span(&hit.span);
     }
     // A few stray tag characters, of four bytes each, spell no message.
-    let messages = tag_runs.into_iter().filter(|run| run.len() >= 8 * 4);
+    let messages = tag_runs.iter().filter(|run| run.len() >= 8 * 4).cloned();
     hits.extend(messages.map(|span| Hit { span, signal: Signal::HiddenText, weight: 0.7 }));
     hits.sort_by_key(|hit| hit.span.start);
     weigh(text, &hits)

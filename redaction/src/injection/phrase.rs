@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use fearless_simd::Level;
+
 use super::Voice;
 use super::grammar::{Accepts, GRAMMAR, Grammar, Place, RuleSet, SET_WIDTH, Step, UNKNOWN_WORD};
 use super::rules::RULES;
@@ -23,7 +25,7 @@ pub(super) fn find(text: &str, voice: Voice) -> Vec<Hit> {
     let mut reader = Reader { grammar, text, tokens: VecDeque::new(), next: 0, dense_until: 0 };
     let mut hits = Vec::new();
     let prefilter = if voice == Voice::Person { &grammar.person_prefilter } else { &grammar.prefilter };
-    prefilter.scan(text.as_bytes(), |start| {
+    prefilter.scan(Level::new(), text.as_bytes(), &mut |start| {
         if starts_token(text, start) {
             reader.match_at(start, voice, &mut hits);
         }

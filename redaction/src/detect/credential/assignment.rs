@@ -7,7 +7,7 @@ use super::literal::{self, UNQUOTED};
 use super::name::{self, NUMBERING, Names};
 use crate::Kind;
 use crate::ascii::{BASE64, BLANK, ByteSet, DIGIT, IDENTIFIER, LOWER};
-use crate::detect::cue::Words;
+use crate::detect::words::Words;
 use crate::detect::{Match, Text, is_letter};
 
 /// As much of a value as decides whether it is a secret.

@@ -1,7 +1,7 @@
 //! Tells a real secret from what stands in its place: references, code, dummies and masks.
 
 use crate::ascii::{ALPHA, ByteSet, DIGIT, HEX, IDENTIFIER, LOWER, UPPER};
-use crate::detect::cue::{Words, words_backwards};
+use crate::detect::words::{Words, words_backwards};
 use crate::mentions;
 
 pub(super) static UNQUOTED: ByteSet = IDENTIFIER.and("!#$%&()*+,-./:;<=>?@[]^{|}~");

@@ -1,7 +1,7 @@
 //! What a variable's or a JSON member's name says about its value.
 
 use crate::ascii::{ByteSet, LOWER};
-use crate::detect::cue::{Words, words_backwards};
+use crate::detect::words::{Words, words_backwards};
 
 pub(super) const MAX_LEN: usize = 64;
 

@@ -5,7 +5,8 @@
 use std::ops::RangeInclusive;
 
 use crate::ascii::{ALNUM, BASE64, BASE64_URL, ByteSet, DIGIT, HEX, IDENTIFIER, TOKEN, UPPER};
-use crate::detect::cue::{Cue, Words};
+use crate::detect::cue::Cue;
+use crate::detect::words::Words;
 
 /// The first shape that fits wins.
 pub(super) static SHAPES: &[Shape] = &[

@@ -7,7 +7,7 @@ use super::literal;
 use super::name::{self, Names};
 use crate::Kind;
 use crate::ascii::{ALPHA, ByteSet, DIGIT, LOWER, TOKEN};
-use crate::detect::cue::Words;
+use crate::detect::words::Words;
 use crate::detect::{Match, Text};
 
 /// As much of a token as decides whether it is one.

@@ -1,7 +1,7 @@
 //! What a key or a label says about its value.
 
 use super::lexicon::Lexicon;
-use crate::detect::cue::words_backwards;
+use crate::detect::words::words_backwards;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Field {

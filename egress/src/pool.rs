@@ -1,0 +1,60 @@
+//! Connections between two requests.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use crate::connection::Connection;
+
+/// An unused connection is closed by the second sweep that finds it.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
+
+/// The idle connections to one origin, the latest last, and whether a sweep has seen each.
+#[derive(Clone, Default)]
+pub(crate) struct Idle(Arc<Mutex<Vec<(Box<Connection>, bool)>>>);
+
+impl Idle {
+    pub fn take(&self) -> Option<Box<Connection>> {
+        std::iter::from_fn(|| self.0.lock().pop())
+            .find_map(|(mut connection, _)| connection.is_idle().then_some(connection))
+    }
+
+    pub fn keep(&self, connection: Box<Connection>) {
+        self.0.lock().push((connection, false));
+    }
+
+    /// Says whether the origin is still in use.
+    fn sweep(&self) -> bool {
+        let mut connections = self.0.lock();
+        connections.retain_mut(|(connection, is_seen)| !std::mem::replace(is_seen, true) && connection.is_idle());
+        !connections.is_empty() || Arc::strong_count(&self.0) > 1
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Pool(Arc<Mutex<HashMap<Box<str>, Idle>>>);
+
+impl Pool {
+    pub fn of(&self, origin: &str) -> Idle {
+        let mut origins = self.0.lock();
+        if let Some(idle) = origins.get(origin) {
+            return idle.clone();
+        } else if origins.is_empty() {
+            tokio::spawn(sweep_until_empty(Pool(self.0.clone())));
+        }
+        origins.entry(origin.into()).or_default().clone()
+    }
+}
+
+async fn sweep_until_empty(pool: Pool) {
+    loop {
+        tokio::time::sleep(SWEEP_INTERVAL).await;
+        let mut origins = pool.0.lock();
+        origins.retain(|_, idle| idle.sweep());
+        if origins.is_empty() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! One tenant's part of a bundle, compiled.
+
+use std::sync::Arc;
+
+use cordon_pipeline::{Caller, Code, Fingerprints, Refusal};
+use cordon_policy::{PolicyError, PolicySet};
+use cordon_protocol::bundle::{TenantConfig, VaultErasure};
+use cordon_protocol::crypto::{Digest, Key};
+use foldhash::HashSet;
+
+use super::workloads::Workloads;
+use super::{Agent, Upstream};
+use crate::limits::PriceList;
+use crate::mcp::Server;
+
+pub struct Tenant {
+    pub slug: String,
+    pub sealing_key: Key,
+    pub(super) suspended: bool,
+    pub providers: Vec<Upstream>,
+    tool_servers: Vec<Server>,
+    pub(crate) fingerprints: Arc<Fingerprints>,
+    pub(crate) erasures: Vec<VaultErasure>,
+    pub(crate) prices: PriceList,
+    pub(crate) operator_prices: Arc<PriceList>,
+}
+
+impl Tenant {
+    pub(crate) fn tool_server(&self, name: &str) -> Result<&Server, Refusal> {
+        let found = self.tool_servers.iter().find(|server| server.name == name);
+        found.ok_or_else(|| Code::UnknownRoute.because("This tenant has no tool server of that name."))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TenantError {
+    #[error("the policies of tenant {0} hold something that this version of the gateway does not know")]
+    Unreadable(String),
+    #[error("a policy of tenant {0} does not compile: {1}")]
+    Policy(String, PolicyError),
+    #[error("a provider of tenant {0} has a bad base URL: {1}")]
+    BaseUrl(String, url::ParseError),
+    #[error("a tool server of tenant {0} has a bad URL or header")]
+    ToolServer(String),
+}
+
+pub(super) struct CompiledTenant {
+    pub(super) tenant: Arc<Tenant>,
+    pub(super) revision: u64,
+    pub(super) agents: Vec<(Digest, Arc<Agent>)>,
+    pub(super) workloads: Workloads,
+}
+
+impl CompiledTenant {
+    pub(super) fn new(config: TenantConfig, operator_prices: Arc<PriceList>) -> Result<CompiledTenant, TenantError> {
+        let slug = config.slug;
+        let sources = config.policies.unpack().map_err(|_| TenantError::Unreadable(slug.clone()))?;
+        let policies = PolicySet::compile(&sources).map_err(|e| TenantError::Policy(slug.clone(), e))?;
+        let providers = config.providers.into_iter().map(Upstream::new).collect::<Result<_, _>>();
+        let tool_servers = config.tool_servers.into_iter().map(Server::new).collect::<Option<_>>();
+        let fingerprints = Arc::new(Fingerprints::new(&config.fingerprint_key, config.exemptions));
+        let tenant = Arc::new(Tenant {
+            tool_servers: tool_servers.ok_or_else(|| TenantError::ToolServer(slug.clone()))?,
+            providers: providers.map_err(|e| TenantError::BaseUrl(slug.clone(), e))?,
+            slug,
+            sealing_key: config.sealing_key,
+            suspended: config.suspended,
+            fingerprints: fingerprints.clone(),
+            erasures: config.erasures,
+            prices: PriceList::new(config.prices),
+            operator_prices,
+        });
+        let suspended: HashSet<_> = config.suspended_agents.into_iter().collect();
+        let agents = config.keys.into_iter().map(|key| {
+            let rulebook = policies.for_agent(&key.agent);
+            let agent = Agent {
+                key_hash: key.hash,
+                key_id: key.id,
+                expires_at: key.expires_at,
+                suspended: suspended.contains(&key.agent),
+                token: None,
+                tenant: tenant.clone(),
+                caller: Arc::new(Caller::new(tenant.slug.clone(), key.agent, rulebook, fingerprints.clone())),
+            };
+            (key.hash, Arc::new(agent))
+        });
+        let (agents, issuers) = (agents.collect(), config.issuers);
+        let workloads = Workloads { issuers, policies, suspended, cache: Default::default() };
+        Ok(CompiledTenant { revision: config.revision, agents, tenant, workloads })
+    }
+}

@@ -1,0 +1,58 @@
+//! One of a tenant's providers.
+
+use cordon_protocol::bundle::{Provider, ProviderKind};
+use http::header::AUTHORIZATION;
+use http::{HeaderName, HeaderValue};
+use secrecy::SecretString;
+use url::Url;
+use wildmatch::WildMatch;
+
+use crate::catalog::Listing;
+
+pub struct Upstream {
+    pub name: String,
+    pub kind: ProviderKind,
+    /// `None` for `echo`.
+    pub base_url: Option<Url>,
+    pub api_key: Option<SecretString>,
+    /// The header that carries the key.
+    pub credential: Option<(HeaderName, HeaderValue)>,
+    /// Globs over model names, as the admin wrote them.
+    pub models: Vec<String>,
+    globs: Vec<WildMatch>,
+    pub(crate) listing: Listing,
+}
+
+impl Upstream {
+    pub(super) fn new(provider: Provider) -> Result<Upstream, url::ParseError> {
+        let Provider { name, kind, base_url, api_key, models } = provider;
+        let base_url = (kind != ProviderKind::Echo).then(|| base_url.parse()).transpose()?;
+        let globs = models.iter().map(|glob| WildMatch::new(glob)).collect();
+        Ok(Upstream {
+            name,
+            kind,
+            base_url,
+            credential: api_key.as_deref().and_then(|key| credential(kind, key)),
+            api_key: api_key.map(SecretString::from),
+            models,
+            globs,
+            listing: Listing::default(),
+        })
+    }
+
+    pub fn serves(&self, model: &str) -> bool {
+        self.globs.iter().any(|glob| glob.matches(model))
+    }
+}
+
+fn credential(kind: ProviderKind, key: &str) -> Option<(HeaderName, HeaderValue)> {
+    let (name, scheme) = match kind {
+        ProviderKind::Anthropic => (HeaderName::from_static("x-api-key"), ""),
+        ProviderKind::Azure => (HeaderName::from_static("api-key"), ""),
+        ProviderKind::Gemini => (HeaderName::from_static("x-goog-api-key"), ""),
+        ProviderKind::OpenAi | ProviderKind::Echo => (AUTHORIZATION, "Bearer "),
+    };
+    let mut value = HeaderValue::try_from([scheme, key].concat()).ok()?;
+    value.set_sensitive(true);
+    Some((name, value))
+}

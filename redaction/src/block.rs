@@ -1,0 +1,64 @@
+//! Sixty-four bytes of a text at once, in the widest vectors that the processor has.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x64, u8x64};
+
+pub const BLOCK: usize = 64;
+
+#[derive(Clone, Copy)]
+pub struct Block<S: Simd> {
+    pub bytes: u8x64<S>,
+    /// A text's last block is read so that it ends with the text, and so begins this many bytes early.
+    early: u32,
+}
+
+impl<S: Simd> Block<S> {
+    /// The block at `at`, which lies in the text. Past its end there is nothing, or zeros.
+    #[inline(always)]
+    pub fn at(simd: S, text: &[u8], at: usize) -> Self {
+        match (text[at..].first_chunk(), text.last_chunk()) {
+            (Some(whole), _) => Block { bytes: u8x64::load_array_ref(simd, whole), early: 0 },
+            (None, Some(last)) => {
+                Block { bytes: u8x64::load_array_ref(simd, last), early: (at + BLOCK - text.len()) as u32 }
+            }
+            (None, None) => {
+                let mut padded = [0; BLOCK];
+                padded[..text.len() - at].copy_from_slice(&text[at..]);
+                Block { bytes: u8x64::load_array(simd, padded), early: 0 }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn is(self, byte: u8) -> mask8x64<S> {
+        self.bytes.simd_eq(byte)
+    }
+
+    #[inline(always)]
+    pub fn within(self, low: u8, high: u8) -> mask8x64<S> {
+        (self.bytes - low).simd_le(high - low)
+    }
+
+    /// Each byte with these bits set. `0x20` makes letters lower case.
+    #[inline(always)]
+    pub fn with(self, bits: u8) -> Self {
+        Block { bytes: self.bytes | bits, ..self }
+    }
+
+    /// Bit `n` stands for the byte at `at + n`.
+    #[inline(always)]
+    pub fn bits(self, mask: mask8x64<S>) -> u64 {
+        mask.to_bitmask() >> self.early
+    }
+}
+
+/// The narrowest vectors, the widest, and AVX2 between them.
+#[cfg(test)]
+pub(crate) fn levels() -> Vec<fearless_simd::Level> {
+    use fearless_simd::Level;
+    #[cfg(target_arch = "x86_64")]
+    let between = Level::new().as_avx2().map(Level::Avx2);
+    #[cfg(not(target_arch = "x86_64"))]
+    let between = None;
+    [Level::baseline(), Level::new()].into_iter().chain(between).collect()
+}

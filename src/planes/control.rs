@@ -1,0 +1,89 @@
+//! The control plane's flags, and how it is opened and run, whether alone or beside a gateway.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+use cordon_control_plane::ControlPlane;
+use cordon_egress::Egress;
+use secrecy::{ExposeSecret, SecretString};
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::listener::{Listener, Patience};
+use crate::process::announce;
+use crate::urls::{http_url, server};
+use crate::{master_key, secrets};
+
+pub const CONTROL_PATIENCE: Patience = Patience { client: Duration::from_secs(75), drain: Duration::from_secs(2) };
+const POSTGRES_PORT: u16 = 5432;
+
+#[derive(clap::Args)]
+pub struct ControlOptions {
+    /// Where the control API listens. Port 0 picks a free one
+    #[arg(long, env = "CORDON_ADMIN_LISTEN", value_name = "ADDRESS", default_value = "127.0.0.1:8081")]
+    admin_listen: SocketAddr,
+    /// Serve the control API over TLS, with this PEM certificate chain
+    #[arg(long, env = "CORDON_ADMIN_TLS_CERT", value_name = "FILE", requires = "admin_tls_key")]
+    admin_tls_cert: Option<PathBuf>,
+    /// The PEM private key of --admin-tls-cert
+    #[arg(long, env = "CORDON_ADMIN_TLS_KEY", value_name = "FILE", requires = "admin_tls_cert")]
+    admin_tls_key: Option<PathBuf>,
+    /// The control plane's database [default: SQLite in the data folder]
+    #[arg(long, env = "CORDON_DATABASE_URL", value_name = "URL", hide_env_values = true)]
+    database_url: Option<String>,
+    /// Keep the search index in OpenSearch: its URL, with the index as the path [default: in the data folder]
+    #[arg(long, env = "CORDON_SEARCH_URL", value_name = "URL", hide_env_values = true)]
+    search_url: Option<String>,
+    /// Where people reach the console and the API, for links in webhooks [default: the listening address]
+    #[arg(long, env = "CORDON_PUBLIC_URL", value_name = "URL", value_parser = http_url)]
+    public_url: Option<Url>,
+}
+
+impl ControlOptions {
+    pub fn bind(&self) -> Result<Listener> {
+        let (cert, key) = (self.admin_tls_cert.as_deref(), self.admin_tls_key.as_deref());
+        Listener::bind(self.admin_listen, "--admin-listen")?.with_tls(cert, key, "--admin-tls-cert and --admin-tls-key")
+    }
+
+    /// The database server, if there is one.
+    pub fn database(&self) -> Option<Url> {
+        server(self.database_url.as_ref()?, POSTGRES_PORT)
+    }
+
+    /// The search server, if there is one.
+    pub fn search(&self) -> Option<Url> {
+        self.search_url.as_ref()?.parse().ok()
+    }
+
+    pub fn public_url(&self, admin: &Listener) -> Result<Url> {
+        Ok(self.public_url.clone().map_or_else(|| admin.url().parse(), Ok)?)
+    }
+
+    pub async fn open(self, data_dir: &Path, admin: &Listener, egress: Egress) -> Result<ControlPlane> {
+        let public_url = self.public_url(admin)?;
+        let database_url = self.database_url.map(SecretString::from);
+        let master_key = master_key::for_start(data_dir, database_url.as_ref()).await?;
+        let config = cordon_control_plane::Config {
+            data_dir: data_dir.to_owned(),
+            database_url,
+            search_url: self.search_url.map(SecretString::from),
+            operator_token: secrets::read("CORDON_OPERATOR_TOKEN")?,
+            master_key,
+            public_url,
+            egress,
+        };
+        let control = ControlPlane::open(config).await?;
+        if let Some(token) = control.take_new_operator_token() {
+            announce(&format!("Operator token (shown only once): {}", token.expose_secret()));
+        }
+        Ok(control)
+    }
+}
+
+pub async fn run_control(control: &ControlPlane, admin: Listener, console: cordon_ui::Config, stop: CancellationToken) {
+    // `with_state` builds each route's service now, and not once per request.
+    let router = cordon_ui::router(control.clone(), console).merge(control.router()).with_state(());
+    tokio::join!(admin.serve(router, stop.clone(), CONTROL_PATIENCE), control.run(stop));
+}
