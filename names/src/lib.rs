@@ -8,6 +8,7 @@ mod config;
 mod encoder;
 #[cfg(feature = "model")]
 mod files;
+mod firms;
 #[cfg(feature = "model")]
 mod model;
 mod spans;

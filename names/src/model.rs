@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use cordon_redaction::{Finding, ModelError, NameModel};
+use cordon_redaction::{Finding, ModelError, NameModel, is_no_name};
 
 use crate::config::Config;
 use crate::encoder::Encoder;
@@ -49,7 +49,7 @@ impl NameModel for Model {
     }
 
     fn find(&self, texts: &[&str]) -> Result<Vec<Vec<Finding>>, ModelError> {
-        let is_common = |word: &str| self.vocabulary.is_common(word);
+        let is_common = |word: &str| self.vocabulary.is_common(word) || is_no_name(word);
         let mut read = Vec::new();
         for (number, text) in texts.iter().enumerate() {
             for stretch in stretches(text, is_common) {

@@ -1,7 +1,10 @@
 //! Joins tagged words into findings.
 
-use cordon_redaction::{Finding, Kind, KindSet, is_given_name};
+use std::ops::Range;
 
+use cordon_redaction::{Finding, Kind, KindSet, is_given_name, is_no_name};
+
+use crate::firms::join_firms;
 use crate::words::{Shape, Word, as_read};
 
 const LIKELY: f32 = 0.5;
@@ -15,11 +18,33 @@ pub struct Tag {
     pub confidence: f32,
     /// The vocabulary lacks it, so the model guessed from its pieces.
     pub split: bool,
+    /// What the model said, where `kind` is no longer that.
+    pub overruled: Option<Kind>,
+}
+
+/// A name, as a range of words.
+pub struct Name {
+    pub words: Range<usize>,
+    pub kind: Kind,
+    /// What else it could be, so that a rule for that applies too.
+    pub kinds: KindSet,
+    pub confidence: f32,
 }
 
 /// The names in one stretch of `text`, given a tag for each of its words.
 pub fn findings(text: &str, words: &[Word<'_>], tags: &[Tag], is_common: impl Fn(&str) -> bool) -> Vec<Finding> {
-    let tags: Vec<Tag> = words.iter().zip(tags).map(|(word, tag)| or_given_name(word, *tag)).collect();
+    let mut names = names(words, &with_given_names(words, tags), is_common);
+    join_firms(words, &mut names);
+    let finding = |Name { words: run, kind, kinds, confidence }| {
+        let span = words[run.start].span.start..words[run.end - 1].span.end;
+        let read = as_read(&text[span.clone()]);
+        let decoded = (read != text[span.clone()]).then(|| Box::from(&*read));
+        Finding { span, kind, kinds, confidence, by_context: true, decoded }
+    };
+    names.into_iter().map(finding).collect()
+}
+
+fn names(words: &[Word<'_>], tags: &[Tag], is_common: impl Fn(&str) -> bool) -> Vec<Name> {
     let is_capitalised = |at: &usize| words[*at].shape == Shape::Capitalised;
     let is_rare = |at: &usize| is_capitalised(at) && !is_common(&words[*at].text);
     let continues = |last: &usize, next: &usize| {
@@ -40,23 +65,36 @@ pub fn findings(text: &str, words: &[Word<'_>], tags: &[Tag], is_common: impl Fn
         if !run.iter().any(is_rare) || confidence < least_confidence(kind, alone, tags[first].split) {
             return None;
         }
-        let span = words[first].span.start..words[last].span.end;
-        let read = as_read(&text[span.clone()]);
-        let decoded = (read != text[span.clone()]).then(|| Box::from(&*read));
-        Some(Finding { span, kind, kinds: KindSet::of(kind), confidence, by_context: true, decoded })
+        let kinds = run.iter().filter_map(|&at| tags[at].overruled).chain([kind]).collect();
+        Some(Name { words: first..last + 1, kind, kinds, confidence })
     };
     (0..words.len()).collect::<Vec<_>>().chunk_by(continues).filter_map(name).collect()
 }
 
-/// Models overlook a given name that stands alone, so a widespread one counts anyway.
-fn or_given_name(word: &Word<'_>, tag: Tag) -> Tag {
-    match tag.kind {
-        None | Some(Kind::PERSON) if word.shape == Shape::Capitalised && is_given_name(&word.text) => {
-            let confidence = tag.kind.map_or(LIKELY, |_| tag.confidence.max(LIKELY));
-            Tag { kind: Some(Kind::PERSON), confidence, split: false, ..tag }
+/// Models overlook a given name that stands alone, and take a person for a place when the surname could be one. So a
+/// widespread given name starts a person's name, and the capitalised word after it belongs to that.
+fn with_given_names(words: &[Word<'_>], tags: &[Tag]) -> Vec<Tag> {
+    let is_capitalised = |at: usize| words.get(at).is_some_and(|word| word.shape == Shape::Capitalised);
+    let mut mended = tags.to_vec();
+    for at in (0..words.len()).filter(|&at| is_capitalised(at) && is_given_name(&words[at].text)) {
+        let (tag, has_surname) = (tags[at], is_capitalised(at + 1) && !is_no_name(&words[at + 1].text));
+        let is_inside = at > 0 && (is_capitalised(at - 1) || words[at - 1].text.starts_with(char::is_numeric));
+        let is_sure = |kind| tag.confidence >= least_confidence(kind, !has_surname, false);
+        match tag.kind {
+            None | Some(Kind::PERSON) => {}
+            Some(_) if is_inside || has_surname && is_capitalised(at + 2) => continue,
+            Some(kind) if is_sure(kind) && (kind == Kind::ORGANIZATION || !has_surname) => continue,
+            Some(_) => {}
         }
-        _ => tag,
+        for part in at..=at + usize::from(has_surname) {
+            let Tag { kind, confidence, .. } = tags[part];
+            let overruled = kind.filter(|&kind| kind != Kind::PERSON);
+            let confidence = if kind == Some(Kind::PERSON) { confidence.max(LIKELY) } else { LIKELY };
+            let begins = part == at && mended[at].begins;
+            mended[part] = Tag { kind: Some(Kind::PERSON), begins, confidence, split: false, overruled };
+        }
     }
+    mended
 }
 
 /// Models trained on news take any product, type or heading for a name, above all for a company's. So a lone word

@@ -42,7 +42,16 @@ fn could_be_name(words: &[Word<'_>], at: usize, in_code: bool, is_common: impl F
     }
     let before = at.checked_sub(1).map(|before| words[before].shape);
     let in_run = [before, words.get(at + 1).map(|word| word.shape)].contains(&Some(Shape::Capitalised));
-    (in_run || !in_code) && !is_common(&words[at].text)
+    (in_run || !in_code && !is_type(words, at)) && !is_common(&words[at].text)
+}
+
+/// `weight: Grams,` or `derive(Grams`
+fn is_type(words: &[Word<'_>], at: usize) -> bool {
+    match (&words[..at], &words[at + 1..]) {
+        ([.., before], [last]) if before.text == ":" && last.text == "," => true,
+        ([.., called, bracket], _) => bracket.text == "(" && called.span.end == bracket.span.start,
+        _ => false,
+    }
 }
 
 #[cfg(test)]
@@ -67,9 +76,15 @@ mod tests {
 
     #[test]
     fn code_addresses_and_placeholders_are_not_read() {
-        for text in
-            ["impl Display for Parcel {", "Parcel::new(Weight)", "see https://example.com/Ines", "<PERSON_1>", ""]
-        {
+        for text in [
+            "impl Display for Parcel {",
+            "Parcel::new(Weight)",
+            "see https://example.com/Ines",
+            "<PERSON_1>",
+            "weight: Grams,",
+            "send the(Grams) now",
+            "",
+        ] {
             assert!(read(text).is_empty(), "{text}");
         }
     }

@@ -86,7 +86,11 @@ impl Scanner {
 
     /// Completes a text's scan with what a [`NameModel`](crate::NameModel) found in it, of this scanner's kinds.
     pub fn add_names(&self, found: impl IntoIterator<Item = Finding>, scan: &mut Scan) {
-        scan.findings.extend(found.into_iter().filter(|found| self.kinds.contains(found.kind)));
+        scan.findings.extend(found.into_iter().filter_map(|found| {
+            let kinds = found.kinds & self.kinds;
+            let kind = Some(found.kind).filter(|&kind| kinds.contains(kind)).or(kinds.iter().next())?;
+            Some(Finding { kind, kinds, ..found })
+        }));
         merge(self.passive, &mut scan.findings);
     }
 

@@ -29,7 +29,7 @@ pub(crate) static NO_NAME: Lexicon = Lexicon::of(
      authors owner patient employee member members company organization organisation city town country location \
      address id team support developers contributors project service services admin administrator bot noreply \
      notifications list sir madam all everyone colleague colleagues friend friends reader manager mr mrs ms miss mx dr \
-     prof professor herr frau",
+     prof professor herr frau login",
 );
 
 /// Words that glue a sentence together. A few are names too.
@@ -61,6 +61,34 @@ pub(super) static SYSTEM_ACCOUNT: Lexicon = Lexicon::of(
 
 pub(super) static COMPANY_ENDING: Lexicon =
     Lexicon::of("inc llc llp ltd limited corp corporation co plc gmbh ag sa bv nv srl sarl oy ab group holdings bank");
+
+/// Software and its jargon, which models trained on news take for people and firms. None is a usual given name.
+static TECHNICAL_WORD: Lexicon = Lexicon::of(
+    "actix airflow android angular ansible apache apt archlinux async avro azure babel bash bazel bitbucket bluetooth \
+     boolean bootstrap brotli bugfix bugzilla buildkite busybox cargo centos changelog checksum chromium clang clippy \
+     clojure cmake cobol codecov conda config coreutils cron cuda cygwin cython datadog debian debug dependabot deno \
+     deserialize django docker dockerfile doxygen elasticsearch elixir emacs enum erlang eslint ethernet fedora \
+     firefox flask flutter fortran freebsd gentoo git gitlab gmail golang gradle grafana graphql groovy gzip hadoop \
+     hashmap haskell helm heroku homebrew hostname ident impl init intellij iterator java javascript jekyll jinja \
+     jira json jupyter kafka keras kerberos kibana kotlin kubernetes laravel lexer linter linux lisp localhost \
+     logstash lua macports makefile markdown matlab matplotlib maven memcached metadata middleware mingw mongo mutex \
+     mypy mysql namespace neovim nginx nim nix nixos nodejs npm nuget numpy ocaml okta openbsd pandas param parser \
+     perl ping pip plugin podman postfix postgres postgresql postscript powershell prometheus protobuf pydantic \
+     pylint pytest python pytorch readme redis refactor regex rename repo rubocop runtime rustc rustdoc rustfmt \
+     rustup sass scala scalar scipy selenium serde serialize solaris solr splunk sqlite stderr stdin stdout struct \
+     svelte syscall syslog systemd tensorflow terraform timestamp tokenizer tokio tomcat toml tuple typescript ubuntu \
+     unicode unix valgrind verilog vim vite vue wasm wayland webhook webpack wireshark wordpress xcode yaml zig zlib \
+     zsh zstd",
+);
+
+/// Whether a word is a title, a role, a type or a piece of software.
+pub fn is_no_name(word: &str) -> bool {
+    NO_NAME.has(word) || TECHNICAL_WORD.has(word)
+}
+
+pub fn is_company_ending(word: &str) -> bool {
+    COMPANY_ENDING.has(word)
+}
 
 /// Whether a word is a widespread given name, and no everyday word.
 pub fn is_given_name(word: &str) -> bool {
