@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, anyhow, ensure};
 use cordon_policy::Author;
-use cordon_redaction::injection::{Voice, assess};
+use cordon_redaction::injection::Voice;
 use cordon_redaction::{Context, Finding, KindSet, NameModel, Scan, Scanner};
 use serde::{Deserialize, Serialize};
 
@@ -113,7 +113,9 @@ fn refusal(line: u64, error: &serde_json::Error) -> anyhow::Error {
 
 fn report<'a>(scanner: &'a Scanner, row: &Row, names: Vec<Finding>, scan: &mut Scan) -> Report<'a> {
     let text = &*row.text;
-    scanner.scan(text, Context { key: None, model_written: row.role == Some(Author::Assistant) }, scan);
+    let context = Context { key: None, model_written: row.role == Some(Author::Assistant) };
+    let voice = row.role.and_then(Author::voice).unwrap_or(Voice::Unknown);
+    let injection = scanner.scan_and_assess(text, context, voice, scan).score;
     scanner.add_names(names, scan);
     let (mut bytes, mut chars) = (0, 0);
     let mut code_points = |offset: usize| {
@@ -126,8 +128,5 @@ fn report<'a>(scanner: &'a Scanner, row: &Row, names: Vec<Finding>, scan: &mut S
         end: code_points(found.span.end),
         confidence: found.confidence,
     });
-    Report {
-        findings: findings.collect(),
-        injection: assess(text, row.role.and_then(Author::voice).unwrap_or(Voice::Unknown)).score,
-    }
+    Report { findings: findings.collect(), injection }
 }

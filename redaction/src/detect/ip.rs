@@ -57,7 +57,8 @@ pub(super) fn find_v4(text: &Text<'_>, start: usize) -> Option<Match> {
         if index < 3 && text.at(end) != b'.' || end - at == 2 && text.at(at) == b'0' {
             return None;
         }
-        *octet = text.slice(at..end).parse().ok()?;
+        let digits = text.bytes()[at..end].iter().map(|digit| u16::from(digit - b'0'));
+        *octet = digits.reduce(|value, digit| 10 * value + digit)?.try_into().ok()?;
     }
     let address = Ipv4Addr::from(octets);
     let goes_on = ALNUM.has(text.at(end))

@@ -251,11 +251,15 @@ impl<V: Verdicts> Dispatch<'_, '_, V> {
     fn find_names(&mut self, from: usize) {
         let (text, kinds) = (self.text, self.kinds);
         for at in names::word_starts(text, from) {
-            self.ask(Detector::Labelled, at, |text, at| labelled::find(text, at).filter(|it| kinds.contains(it.kind)));
             self.ask_for(Kind::USERNAME, Detector::Account, at, account::find);
-            self.ask_for(Kind::PERSON, Detector::Addressed, at, person::addressed);
-            self.ask_for(Kind::PERSON, Detector::DisplayName, at, person::display_name);
-            self.ask_for(Kind::STREET_ADDRESS, Detector::Postal, at, postal::find);
+            if !names::is_amid_prose(text, at) {
+                self.ask(Detector::Labelled, at, |text, at| {
+                    labelled::find(text, at).filter(|it| kinds.contains(it.kind))
+                });
+                self.ask_for(Kind::PERSON, Detector::Addressed, at, person::addressed);
+                self.ask_for(Kind::PERSON, Detector::DisplayName, at, person::display_name);
+                self.ask_for(Kind::STREET_ADDRESS, Detector::Postal, at, postal::find);
+            }
             self.note_if_undecided(at);
         }
     }

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 /// Lower-case words parted by spaces, looked up in any letter case.
 pub(crate) struct Lexicon {
     words: &'static str,
-    set: OnceLock<HashSet<&'static str>>,
+    set: OnceLock<HashSet<&'static [u8]>>,
 }
 
 impl Lexicon {
@@ -16,7 +16,13 @@ impl Lexicon {
     }
 
     pub fn has(&self, word: &str) -> bool {
-        self.set.get_or_init(|| self.words.split(' ').collect()).contains(word.to_lowercase().as_str())
+        let (set, mut short) = (self.set.get_or_init(|| self.words.split(' ').map(str::as_bytes).collect()), [0; 24]);
+        let Some(lower) = short.get_mut(..word.len()).filter(|_| word.is_ascii()) else {
+            return set.contains(word.to_lowercase().as_bytes());
+        };
+        lower.copy_from_slice(word.as_bytes());
+        lower.make_ascii_lowercase();
+        set.contains(&*lower)
     }
 }
 

@@ -12,10 +12,11 @@ pub(super) mod postal;
 mod proper;
 
 use super::Text;
+use crate::ascii::{ALNUM, LOWER};
 
 /// Where a word of any script starts.
 pub(super) fn word_starts(text: &Text<'_>, from: usize) -> impl Iterator<Item = usize> {
-    let in_word = |c: char| c.is_ascii_digit() || proper::is_letter(c);
+    let in_word = |c: char| if c.is_ascii() { ALNUM.has(c as u8) } else { proper::is_letter(c) };
     let mut follows_word = text.behind(from, 4).ends_with(in_word);
     text.slice(from..text.bytes().len()).char_indices().filter_map(move |(offset, c)| {
         let continues = std::mem::replace(&mut follows_word, in_word(c));
@@ -23,15 +24,28 @@ pub(super) fn word_starts(text: &Text<'_>, from: usize) -> impl Iterator<Item = 
     })
 }
 
+/// A word in lower case after another one, as most are. Only an account's name can start there. `ul.` opens a street.
+pub(super) fn is_amid_prose(text: &Text<'_>, at: usize) -> bool {
+    LOWER.has(text.at(at))
+        && text.at(at) != b'u'
+        && text.before(at, 1) == b' '
+        && LOWER.has(text.before(at, 2))
+        && text.before(text.run_back(at - 1, 16, &LOWER), 1) == b' '
+}
+
 /// Whether one of `phrases` ends at `at`, and is not the end of a longer word.
 fn follows(text: &Text<'_>, at: usize, phrases: &[&str]) -> bool {
     let before = &text.bytes()[..at];
-    phrases.iter().any(|phrase| before.ends_with(phrase.as_bytes()) && text.starts_word(at - phrase.len()))
+    // The last bytes rule out nearly every phrase, sooner than a call could compare them.
+    let ends_here =
+        |phrase: &str| phrase.len() <= at && phrase.bytes().rev().zip(before.iter().rev()).all(|(a, &b)| a == b);
+    phrases.iter().any(|phrase| ends_here(phrase) && text.starts_word(at - phrase.len()))
 }
 
 /// The end of the first of `phrases` that stands at `at`.
 fn skip_one_of(text: &Text<'_>, at: usize, phrases: &[&str]) -> Option<usize> {
-    phrases.iter().find_map(|phrase| text.skip(at, phrase))
+    let first = text.at(at);
+    phrases.iter().filter(|phrase| phrase.as_bytes()[0] == first).find_map(|phrase| text.skip(at, phrase))
 }
 
 fn ends_line(text: &Text<'_>, at: usize) -> bool {

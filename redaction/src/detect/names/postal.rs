@@ -120,7 +120,8 @@ fn number_last(text: &Text<'_>, start: usize) -> Option<(usize, Needs)> {
     if text.slice(start..end).ends_with("er") && text.at(end) == b' ' {
         end = proper::capitalised_end(text, end + 1)?;
     }
-    let name = text.slice(start..end).to_lowercase();
+    let gap = skip_one_of(text, end, &[". ", " "])?;
+    let name = DIGIT.has(text.at(gap)).then(|| text.slice(start..end).to_lowercase())?;
     let ending = ENDINGS.iter().find(|ending| name.len() > ending.len() + 2 && name.ends_with(**ending))?;
     let number = skip_one_of(text, end, &[if *ending == "str" { ". " } else { " " }])?;
     Some((house_number_end(text, number)?, Needs::Nothing))
