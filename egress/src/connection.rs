@@ -22,12 +22,13 @@ pub(crate) struct Connection {
     sender: http1::SendRequest<Full<Bytes>>,
     /// `None` once the connection has ended.
     driver: Option<http1::Connection<Stream, Full<Bytes>>>,
+    was_waiting: bool,
 }
 
 impl Connection {
     pub async fn open(dialler: &Dialler, server: &Url) -> Result<Box<Connection>, EgressError> {
         let (sender, driver) = http1::handshake(dialler.dial(server).await?).await?;
-        Ok(Box::new(Connection { sender, driver: Some(driver) }))
+        Ok(Box::new(Connection { sender, driver: Some(driver), was_waiting: false }))
     }
 
     /// Whether its last exchange is over and the server has not hung up since.
@@ -51,11 +52,17 @@ impl Connection {
         body: &mut Incoming,
         context: &mut Context<'_>,
     ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        if std::mem::take(&mut self.was_waiting) {
+            // Taking a frame wakes whoever drove last, and this task is awake.
+            self.drive(&mut Context::from_waker(Waker::noop()));
+        }
         match peek(body.frame()) {
             Poll::Pending => self.drive(context),
             frame => return frame,
         }
-        peek(body.frame())
+        let frame = peek(body.frame());
+        self.was_waiting = frame.is_pending();
+        frame
     }
 
     fn drive(&mut self, context: &mut Context<'_>) {

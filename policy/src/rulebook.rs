@@ -225,6 +225,10 @@ impl Rulebook {
         Verdict { fired: fired.collect() }
     }
 
+    pub fn has_limits(&self) -> bool {
+        !self.limits.is_empty()
+    }
+
     /// The rate and budget rules that count a call.
     pub fn limits(&self, facts: &Facts<'_>) -> Vec<(Arc<Rule>, Limit)> {
         self.limits.iter().filter(|(rule, _)| rule.holds(facts) != Holds::No).cloned().collect()

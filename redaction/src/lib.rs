@@ -29,7 +29,7 @@ pub use detect::names::lexicon::{is_company_ending, is_given_name, is_no_name};
 pub use finding::{Finding, Scan};
 pub use kind::{Class, Kind, KindSet};
 pub use model::{ModelError, NameModel};
-pub use placeholder::{Mention, bare_mention, is_kind_name, mentions, placeholder};
+pub use placeholder::{Mention, bare_mention, exact_mentions, is_kind_name, mentions, placeholder};
 pub use recur::KnownValues;
 pub use rewrite::{Edit, apply, apply_into, mask, masks, untangle};
 pub use scanner::{Context, Scanner};

@@ -21,19 +21,27 @@ pub fn placeholder(kind: &str, number: u32) -> String {
 
 /// Every `<KIND_n>`, `&lt;KIND_n&gt;` and `<KIND\_n>`, in order.
 pub fn mentions(text: &str) -> impl Iterator<Item = Mention> {
-    memchr::memchr2_iter(b'<', b'&', text.as_bytes()).filter_map(|start| {
-        let (open, close) = if text.as_bytes()[start] == b'<' { ("<", ">") } else { ("&lt;", "&gt;") };
-        let rest = text[start..].strip_prefix(open)?;
-        let len = rest.bytes().take(2 * MAX_KIND_LEN).take_while(|&b| is_name_byte(b) || b == b'\\').count();
-        let (name, after) = rest.split_at(len);
-        if !after.starts_with(close) || !name.ends_with(|c: char| c.is_ascii_digit()) {
-            return None;
-        }
-        let unescaped = name.replace("\\_", "_");
-        let (kind, number) = split_name(&unescaped)?;
-        let span = start..start + open.len() + len + close.len();
-        Some(Mention { span, kind: kind.into(), number, exact: open == "<" && unescaped.len() == len })
-    })
+    memchr::memchr2_iter(b'<', b'&', text.as_bytes()).filter_map(|start| mention_at(text, start))
+}
+
+/// Every `<KIND_n>`, in order.
+#[inline]
+pub fn exact_mentions(text: &str) -> impl Iterator<Item = Mention> {
+    memchr::memchr_iter(b'<', text.as_bytes()).filter_map(|start| mention_at(text, start).filter(|it| it.exact))
+}
+
+fn mention_at(text: &str, start: usize) -> Option<Mention> {
+    let (open, close) = if text.as_bytes()[start] == b'<' { ("<", ">") } else { ("&lt;", "&gt;") };
+    let rest = text[start..].strip_prefix(open)?;
+    let len = rest.bytes().take(2 * MAX_KIND_LEN).take_while(|&b| is_name_byte(b) || b == b'\\').count();
+    let (name, after) = rest.split_at(len);
+    if !after.starts_with(close) || !name.ends_with(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let unescaped = name.replace("\\_", "_");
+    let (kind, number) = split_name(&unescaped)?;
+    let span = start..start + open.len() + len + close.len();
+    Some(Mention { span, kind: kind.into(), number, exact: open == "<" && unescaped.len() == len })
 }
 
 /// A whole text that is a placeholder without its brackets, as models pass in tool arguments.

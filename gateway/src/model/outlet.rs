@@ -2,6 +2,7 @@
 //! refusal is still an HTTP error.
 
 use std::convert::Infallible;
+use std::task::Poll;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -13,6 +14,7 @@ use futures_util::{FutureExt, StreamExt, stream};
 use http::StatusCode;
 use http_body_util::BodyExt;
 use tokio::sync::mpsc;
+use tokio::sync::mpsc::error::TryRecvError;
 use tokio::time::{Instant, MissedTickBehavior};
 
 use super::held::Keep;
@@ -53,7 +55,11 @@ pub(super) async fn stream(mut call: Box<Call>, clearance: Clearance) -> Respons
     let mut work = Box::pin(work).fuse();
     let mut pieces = stream::poll_fn(move |context| {
         let _ = work.poll_unpin(context);
-        receiver.poll_recv(context)
+        // Only the work sends, so waiting on the channel would just wake this task for what it has already taken.
+        match receiver.try_recv() {
+            Err(TryRecvError::Empty) => Poll::Pending,
+            piece => Poll::Ready(piece.ok()),
+        }
     });
     match pieces.next().await {
         Some(Piece::Whole(response)) => *response,

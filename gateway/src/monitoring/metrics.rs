@@ -89,9 +89,10 @@ impl Metrics {
     }
 
     pub fn found(&self, findings: &[FindingRecord]) {
-        for finding in findings {
-            let counter = Kind::parse(&finding.kind).map_or(&self.custom_findings, |kind| &self.findings[kind.index()]);
-            counter.inc_by(finding.count.into());
+        for alike in findings.chunk_by(|a, b| a.kind == b.kind) {
+            let counter =
+                Kind::parse(&alike[0].kind).map_or(&self.custom_findings, |kind| &self.findings[kind.index()]);
+            counter.inc_by(alike.iter().map(|finding| u64::from(finding.count)).sum());
         }
     }
 

@@ -6,11 +6,9 @@ use std::time::Duration;
 
 use cordon_protocol::crypto::Sealed;
 use foldhash::HashMap;
-use sqlx::Sqlite;
 use sqlx::query::Query;
-use sqlx::sqlite::{
-    SqliteArguments, SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous,
-};
+use sqlx::sqlite::{SqliteArguments, SqliteConnectOptions, SqliteConnection, SqliteJournalMode, SqliteSynchronous};
+use sqlx::{ConnectOptions, Sqlite};
 use tokio::sync::Mutex;
 
 use super::{StoreError, Stored};
@@ -29,17 +27,29 @@ const ENTRY_OVERHEAD: usize = 256;
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
-pub struct SqliteStore {
-    pool: SqlitePool,
-    /// Locked across each statement on a key, which costs nothing, since there is one connection.
-    recent: Arc<Mutex<Recent>>,
+pub struct SqliteStore(Arc<Mutex<File>>);
+
+struct File {
+    /// A pool would cost each statement a second trip to SQLite's thread.
+    connection: SqliteConnection,
+    recent: Recent,
 }
 
-/// What was read last, with its expiry. Only this process writes the file, so a conversation's next call need not ask.
+/// What was used last, with its expiry. Only this process writes the file, so a conversation's next call need not ask.
 #[derive(Default)]
 struct Recent {
     entries: HashMap<String, Option<(Stored, i64)>>,
     bytes: usize,
+}
+
+impl Recent {
+    fn keep(&mut self, key: &str, entry: Option<(Stored, i64)>) {
+        if self.bytes > MAX_RECENT_BYTES {
+            *self = Recent::default();
+        }
+        self.bytes += ENTRY_OVERHEAD + entry.as_ref().map_or(0, |(stored, _)| stored.value.0.len());
+        self.entries.insert(key.into(), entry);
+    }
 }
 
 impl SqliteStore {
@@ -48,30 +58,27 @@ impl SqliteStore {
         let options = SqliteConnectOptions::new()
             .filename(path)
             .create_if_missing(true)
+            // Keys are hashes, so each new one rewrites a page of the index.
+            .page_size(1024)
             .journal_mode(SqliteJournalMode::Wal)
             .synchronous(SqliteSynchronous::Normal)
             .pragma("secure_delete", "on");
-        let pool = SqlitePoolOptions::new().max_connections(1).test_before_acquire(false);
-        let pool = pool.connect_with(options).await.map_err(failed)?;
-        let version: i64 = sqlx::query_scalar("PRAGMA user_version").fetch_one(&pool).await.map_err(failed)?;
+        let mut connection = options.connect().await.map_err(failed)?;
+        let version: i64 =
+            sqlx::query_scalar("PRAGMA user_version").fetch_one(&mut connection).await.map_err(failed)?;
         if version > FORMAT_VERSION {
             return Err(StoreError::NewerVersion(path.to_owned()));
         }
-        sqlx::raw_sql(SCHEMA).execute(&pool).await.map_err(failed)?;
-        Ok(SqliteStore { pool, recent: Arc::default() })
+        sqlx::raw_sql(SCHEMA).execute(&mut connection).await.map_err(failed)?;
+        Ok(SqliteStore(Arc::new(Mutex::new(File { connection, recent: Recent::default() }))))
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Stored>, StoreError> {
-        let mut recent = self.recent.lock().await;
+        let File { connection, recent } = &mut *self.0.lock().await;
         if !recent.entries.contains_key(key) {
             let query = sqlx::query_as("SELECT value, version, expires_at FROM entries WHERE key = $1");
-            let row: Option<(Vec<u8>, _, _)> = Box::pin(query.bind(key).fetch_optional(&self.pool)).await?;
-            if recent.bytes > MAX_RECENT_BYTES {
-                *recent = Recent::default();
-            }
-            recent.bytes += ENTRY_OVERHEAD + row.as_ref().map_or(0, |(value, ..)| value.len());
-            let entry = row.map(|(value, version, end)| (Stored { value: Sealed(value), version }, end));
-            recent.entries.insert(key.into(), entry);
+            let row: Option<(Vec<u8>, _, _)> = Box::pin(query.bind(key).fetch_optional(connection)).await?;
+            recent.keep(key, row.map(|(value, version, end)| (Stored { value: Sealed(value), version }, end)));
         }
         let entry = recent.entries.get(key).and_then(Option::as_ref);
         Ok(entry.filter(|(_, end)| *end > now()).map(|(stored, _)| stored.clone()))
@@ -79,9 +86,9 @@ impl SqliteStore {
 
     /// Forgets the keys first, so that a caller who leaves halfway leaves nothing stale. Gives the rows changed.
     async fn write(&self, keys: &[&str], query: Query<'_, Sqlite, SqliteArguments>) -> Result<u64, StoreError> {
-        let mut recent = self.recent.lock().await;
+        let File { connection, recent } = &mut *self.0.lock().await;
         keys.iter().for_each(|key| drop(recent.entries.remove(*key)));
-        Ok(Box::pin(query.execute(&self.pool)).await?.rows_affected())
+        Ok(Box::pin(query.execute(connection)).await?.rows_affected())
     }
 
     pub async fn put(
@@ -92,18 +99,28 @@ impl SqliteStore {
         ttl: Duration,
     ) -> Result<bool, StoreError> {
         let query = match expected {
-            None => sqlx::query(
+            None => sqlx::query_as(
                 "INSERT INTO entries (key, value, expires_at, version) VALUES ($1, $2, $3, random() & 0xffffffffffff)
                  ON CONFLICT (key) DO UPDATE SET value = $2, expires_at = $3, version = excluded.version
-                 WHERE expires_at <= $4",
+                 WHERE expires_at <= $4 RETURNING version, expires_at",
             ),
-            Some(_) => sqlx::query(
+            Some(_) => sqlx::query_as(
                 "UPDATE entries SET value = $2, expires_at = max(expires_at, $3), version = version + 1
-                 WHERE key = $1 AND expires_at > $4 AND version = $5",
+                 WHERE key = $1 AND expires_at > $4 AND version = $5 RETURNING version, expires_at",
             ),
         };
-        let query = query.bind(key).bind(&value.0).bind(after(ttl)).bind(now()).bind(expected.map(u64::cast_signed));
-        Ok(self.write(&[key], query).await? == 1)
+        let query = query
+            .bind(key)
+            .bind(&value.0)
+            .bind(after(with_slack(ttl)))
+            .bind(now())
+            .bind(expected.map(u64::cast_signed));
+        let File { connection, recent } = &mut *self.0.lock().await;
+        recent.entries.remove(key);
+        // Only reading to the end shows whether the commit failed.
+        let Some((version, end)) = Box::pin(query.fetch_all(connection)).await?.pop() else { return Ok(false) };
+        recent.keep(key, Some((Stored { value: Sealed(value.0.clone()), version }, end)));
+        Ok(true)
     }
 
     pub async fn set_all(&self, batch: &[(String, Sealed)], ttl: Duration) -> Result<(), StoreError> {
@@ -117,14 +134,12 @@ impl SqliteStore {
     }
 
     pub async fn touch(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
-        if matches!(self.recent.lock().await.entries.get(key), Some(Some((_, end))) if *end >= after(ttl)) {
+        if matches!(self.0.lock().await.recent.entries.get(key), Some(Some((_, end))) if *end >= after(ttl)) {
             return Ok(());
         }
-        // A little more than is asked for spares the next calls their write.
-        let ttl = ttl + ttl / 1000;
         let query =
             sqlx::query("UPDATE entries SET expires_at = max(expires_at, $2) WHERE key = $1 AND expires_at > $3");
-        self.write(&[key], query.bind(key).bind(after(ttl)).bind(now())).await.map(drop)
+        self.write(&[key], query.bind(key).bind(after(with_slack(ttl))).bind(now())).await.map(drop)
     }
 
     pub async fn shorten(&self, key: &str, ttl: Duration) -> Result<(), StoreError> {
@@ -133,17 +148,14 @@ impl SqliteStore {
     }
 
     pub async fn keys(&self, folder: &str) -> Result<Vec<String>, StoreError> {
-        let pool = &self.pool;
         // `0` is the character after `/`.
         let query = sqlx::query_scalar("SELECT key FROM entries WHERE key > $1 || '/' AND key < $1 || '0'");
-        Ok(query.bind(folder).fetch_all(pool).await?)
+        Ok(query.bind(folder).fetch_all(&mut self.0.lock().await.connection).await?)
     }
 
     pub async fn purge(&self) -> Result<(), StoreError> {
-        let pool = &self.pool;
         self.sweep().await?;
-        sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)").execute(pool).await?;
-        Ok(())
+        self.write(&[], sqlx::query("PRAGMA wal_checkpoint(TRUNCATE)")).await.map(drop)
     }
 
     pub(crate) async fn keep_swept(&self) {
@@ -156,16 +168,20 @@ impl SqliteStore {
 
     /// Works in small steps, so that calls get the connection in between.
     async fn sweep(&self) -> Result<(), StoreError> {
-        let pool = &self.pool;
-        *self.recent.lock().await = Recent::default();
+        self.0.lock().await.recent = Recent::default();
         let step = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries WHERE expires_at <= $1 LIMIT 200)";
-        while sqlx::query(step).bind(now()).execute(pool).await?.rows_affected() > 0 {}
+        while self.write(&[], sqlx::query(step).bind(now())).await? > 0 {}
         Ok(())
     }
 }
 
 fn now() -> i64 {
     cordon_protocol::now().as_millisecond()
+}
+
+/// A little more than is asked for spares the next calls their write.
+fn with_slack(ttl: Duration) -> Duration {
+    ttl.saturating_add(ttl / 1000)
 }
 
 fn after(ttl: Duration) -> i64 {

@@ -81,6 +81,9 @@ impl ReplyPass {
 
     /// The rate and budget rules that count this call.
     pub fn limits(&self) -> Vec<(Arc<Rule>, Limit)> {
+        if !self.scope.caller.rulebook.has_limits() {
+            return Vec::new();
+        }
         self.scope.caller.rulebook.limits(&self.scope.facts(&self.scope.counts()))
     }
 

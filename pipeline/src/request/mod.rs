@@ -206,6 +206,9 @@ fn unscanned(caller: &Caller, root: Json<'_>, survey: &Survey<'_>) -> Vec<Unscan
 }
 
 fn decide_media(scope: &Scope, root: Json<'_>, survey: &Survey<'_>, notes: &mut Notes) -> Result<(), Refusal> {
+    if survey.media.is_empty() {
+        return Ok(());
+    }
     let (caller, counts, mut paths, mut refusal) = (&scope.caller, scope.counts(), Paths::new(root), None);
     for (media_type, value) in &survey.media {
         let verdict = caller.rulebook.decide_media(&scope.facts(&counts), media_type);

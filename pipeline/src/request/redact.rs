@@ -62,7 +62,7 @@ pub(crate) fn redact(
         _ => None,
     }));
 
-    let (mut edits, mut in_attachments) = (Vec::new(), BTreeMap::<usize, Vec<Edit>>::new());
+    let (mut edits, mut in_attachments) = (Vec::with_capacity(marks.len()), BTreeMap::<usize, Vec<Edit>>::new());
     let mut change = |slot: usize, edit: Edit| match slots[slot].is_attachment {
         true => in_attachments.entry(slot).or_default().push(edit),
         false => edits.push(edit),

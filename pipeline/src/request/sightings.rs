@@ -2,7 +2,7 @@
 
 use cordon_policy::Author;
 use cordon_redaction::injection::Assessment;
-use cordon_redaction::{Context, Finding, Kind, KindSet, KnownValues, Mention, Scan, mentions};
+use cordon_redaction::{Context, Finding, Kind, KindSet, KnownValues, Mention, Scan, exact_mentions};
 use indexmap::IndexSet;
 
 use crate::attachment::Attachment;
@@ -53,7 +53,7 @@ pub(crate) fn sightings(scope: &mut Scope, slots: &[Slot<'_>], names: &Names) ->
         });
         see_values(text, &mut scan.findings, see);
         scan.hidden.drain(..).for_each(|span| see(Mark::new(span, Seen::HiddenText)));
-        for mention in mentions(text).filter(|mention| mention.exact) {
+        for mention in exact_mentions(text) {
             if let Some(kind) = scanner.kind_named(&mention.kind) {
                 see(Mark::new(mention.span.clone(), Seen::LookAlike(kind, mention)));
             }
