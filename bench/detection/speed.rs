@@ -31,15 +31,13 @@ const WORST_CASES: &str = "1|1 |12 |123 |1234 |4242-|1.|@|a@|a@a.|<|![|:|a:|1:|:
 pub fn run(folder: &Path) -> Result<()> {
     let texts: Vec<_> = corpus::rows(folder, |name| name == "benign")?.into_iter().map(|row| row.text).collect();
     let (scanner, mut scan) = (default_scanner(), Scan::default());
-    let mut detect = |text: &str| scanner.scan(text, Context::default(), black_box(&mut scan));
+    let detect = |text: &str| scanner.scan(text, Context::default(), black_box(&mut scan));
     let alternation = Regex::new(&format!("(?-u){}", TYPICAL_PATTERNS.join("|")))?;
     let baseline = speed(&texts, 60, |text| _ = black_box(alternation.find_iter(text).count()));
     report::measure("Ten patterns in one regex alternation, MB/s", baseline, Target::None);
-    report::measure("Default kinds alone, MB/s", speed(&texts, 60, &mut detect), Target::None);
-    let mut default_policy = |text: &str| {
-        detect(text);
-        black_box(assess(text, Voice::Tool));
-    };
+    report::measure("Default kinds alone, MB/s", speed(&texts, 60, detect), Target::None);
+    let mut default_policy =
+        |text: &str| _ = black_box(scanner.scan_and_assess(text, Context::default(), Voice::Tool, &mut scan));
     let injection = speed(&texts, 60, |text| _ = black_box(assess(text, Voice::Tool)));
     report::measure("Injection score alone, MB/s", injection, Target::None);
     let benign = speed(&texts, 60, &mut default_policy);

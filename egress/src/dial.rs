@@ -64,6 +64,9 @@ impl Dialler {
         tcp.set_keepalive(Some(KEEP_ALIVE));
         tcp.set_keepalive_interval(Some(KEEP_ALIVE));
         tcp.set_keepalive_retries(Some(3));
+        // Keep-alives are not sent while a request waits for its acknowledgement.
+        #[cfg(target_os = "linux")]
+        tcp.set_tcp_user_timeout(Some(2 * KEEP_ALIVE));
         if url.scheme() == "http" {
             return Ok(tcp.oneshot(origin).await?.into());
         }
