@@ -53,30 +53,14 @@ fn firm_len(before: &[Word<'_>], words: &[Word<'_>]) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use cordon_redaction::{Kind, KindSet};
+    use cordon_redaction::Kind;
 
-    use crate::spans::{Tag, findings};
-    use crate::stretches::stretches;
-    use crate::words::{Shape, Word};
-
-    /// With a model that takes every capitalised word for a person.
-    fn read(text: &str) -> Vec<(&str, Kind)> {
-        let person = |word: &Word<'_>| (word.shape == Shape::Capitalised).then_some(Kind::PERSON);
-        let words = stretches(text, |_| false).concat();
-        let tags: Vec<_> =
-            words.iter().map(|word| Tag { kind: person(word), confidence: 1.0, ..Tag::default() }).collect();
-        let found = findings(text, &words, &tags, |_| false);
-        assert!(
-            found.iter().all(|it| it.kinds.intersects(KindSet::of(Kind::PERSON))),
-            "a rule for people has to apply"
-        );
-        found.into_iter().map(|it| (&text[it.span], it.kind)).collect()
-    }
+    use crate::spans::tests::read;
 
     #[test]
     fn surnames_in_a_firms_name_are_one_organisation() {
         for firm in ["Okafor LLC", "Okafor & Sons", "Okafor, Lind and Roy", "Okafor-Lind"] {
-            assert_eq!(read(&format!("a bill from {firm} came")), [(firm, Kind::ORGANIZATION)]);
+            assert_eq!(read(&format!("a bill from {firm} came"), Kind::PERSON), [(firm, Kind::ORGANIZATION)]);
         }
     }
 
@@ -88,7 +72,11 @@ mod tests {
             ("a note to Shu-Fen", 1),
             ("a note to Ines Okafor-Lind", 1),
         ] {
-            assert_eq!(read(text).iter().filter(|(_, kind)| *kind == Kind::PERSON).count(), count, "{text}");
+            assert_eq!(
+                read(text, Kind::PERSON).iter().filter(|(_, kind)| *kind == Kind::PERSON).count(),
+                count,
+                "{text}"
+            );
         }
     }
 }

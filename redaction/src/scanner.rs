@@ -88,7 +88,9 @@ impl Scanner {
     pub fn add_names(&self, found: impl IntoIterator<Item = Finding>, scan: &mut Scan) {
         scan.findings.extend(found.into_iter().filter_map(|found| {
             let kinds = found.kinds & self.kinds;
-            let kind = Some(found.kind).filter(|&kind| kinds.contains(kind)).or(kinds.iter().next())?;
+            // A kind that is only watched must not name the placeholder.
+            let naming = Some(kinds - self.passive).filter(|active| !active.is_empty()).unwrap_or(kinds);
+            let kind = Some(found.kind).filter(|&kind| naming.contains(kind)).or(naming.iter().next())?;
             Some(Finding { kind, kinds, ..found })
         }));
         merge(self.passive, &mut scan.findings);

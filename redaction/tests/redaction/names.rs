@@ -1,6 +1,6 @@
 //! Names and places that structure gives away, and their recurrence.
 
-use cordon_redaction::{Kind, KindSet, KnownValues, canonical};
+use cordon_redaction::{Finding, Kind, KindSet, KnownValues, Scan, Scanner, canonical};
 
 use crate::check::{PROMPT, check, check_kinds, under};
 
@@ -113,4 +113,21 @@ fn names_recur_but_common_words_stay() {
 #[test]
 fn a_name_has_one_canonical_form() {
     assert_eq!(canonical(Kind::PERSON, "ANA  Silva"), canonical(Kind::PERSON, "Ana Silva"));
+}
+
+#[test]
+fn a_models_finding_of_two_kinds_is_named_by_one_that_is_asked_for() {
+    let (person, firm) = (KindSet::of(Kind::PERSON), KindSet::of(Kind::ORGANIZATION));
+    let (span, kind, kinds) = (0..9, Kind::ORGANIZATION, person | firm);
+    let found = Finding { span, kind, kinds, confidence: 0.9, by_context: true, decoded: None };
+    for (scanner, expected) in [
+        (Scanner::new(kinds), Some(Kind::ORGANIZATION)),
+        (Scanner::new(person), Some(Kind::PERSON)),
+        (Scanner::new(kinds).with_passive(firm), Some(Kind::PERSON)),
+        (Scanner::new(KindSet::PERSONAL), None),
+    ] {
+        let mut scan = Scan::default();
+        scanner.add_names([found.clone()], &mut scan);
+        assert_eq!(scan.findings.first().map(|it| it.kind), expected);
+    }
 }

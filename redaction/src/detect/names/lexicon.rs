@@ -79,7 +79,7 @@ static TECHNICAL_WORD: Lexicon = Lexicon::of(
      jira json jupyter kafka keras kerberos kibana kotlin kubernetes laravel lexer linter linux lisp localhost \
      logstash lua macports makefile markdown matlab matplotlib maven memcached metadata middleware mingw mongo mutex \
      mypy mysql namespace neovim nginx nim nix nixos nodejs npm nuget numpy ocaml okta openbsd pandas param parser \
-     perl ping pip plugin podman postfix postgres postgresql postscript powershell prometheus protobuf pydantic \
+     perl pip plugin podman postfix postgres postgresql postscript powershell prometheus protobuf pydantic \
      pylint pytest python pytorch readme redis refactor regex rename repo rubocop runtime rustc rustdoc rustfmt \
      rustup sass scala scalar scipy selenium serde serialize solaris solr splunk sqlite stderr stdin stdout struct \
      svelte syscall syslog systemd tensorflow terraform timestamp tokenizer tokio tomcat toml tuple typescript ubuntu \
