@@ -11,25 +11,30 @@ use crate::connection::Connection;
 /// An unused connection is closed by the second sweep that finds it.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(30);
 
-/// The idle connections to one origin, the latest last, and whether a sweep has seen each.
+/// The idle connections to one origin, the latest last.
 #[derive(Clone, Default)]
-pub(crate) struct Idle(Arc<Mutex<Vec<(Box<Connection>, bool)>>>);
+pub(crate) struct Idle(Arc<Mutex<Vec<Kept>>>);
+
+struct Kept {
+    connection: Box<Connection>,
+    was_swept: bool,
+}
 
 impl Idle {
     pub fn take(&self) -> Option<Box<Connection>> {
-        std::iter::from_fn(|| self.0.lock().pop())
-            .find_map(|(mut connection, _)| connection.is_idle().then_some(connection))
+        let mut latest_first = std::iter::from_fn(|| self.0.lock().pop());
+        latest_first.find_map(|mut kept| kept.connection.is_idle().then_some(kept.connection))
     }
 
     pub fn keep(&self, connection: Box<Connection>) {
-        self.0.lock().push((connection, false));
+        self.0.lock().push(Kept { connection, was_swept: false });
     }
 
     /// Says whether the origin is still in use.
     fn sweep(&self) -> bool {
-        let mut connections = self.0.lock();
-        connections.retain_mut(|(connection, is_seen)| !std::mem::replace(is_seen, true) && connection.is_idle());
-        !connections.is_empty() || Arc::strong_count(&self.0) > 1
+        let mut all = self.0.lock();
+        all.retain_mut(|kept| !std::mem::replace(&mut kept.was_swept, true) && kept.connection.is_idle());
+        !all.is_empty() || Arc::strong_count(&self.0) > 1
     }
 }
 

@@ -56,7 +56,11 @@ fn vault_id(agent: &Agent, conversation: &str) -> Digest {
 }
 
 pub(crate) fn values_key(agent: &Agent, conversation: &str) -> String {
-    format!("vault/{}/{}", agent.caller.tenant, vault_id(agent, conversation))
+    store_key("vault", agent, vault_id(agent, conversation))
+}
+
+fn store_key(folder: &str, agent: &Agent, id: Digest) -> String {
+    format!("{folder}/{}/{id}", agent.caller.tenant)
 }
 
 /// Runs `work` on the conversation's vault, and stores what it issued before its result can be used. `vault_of` finds
@@ -69,9 +73,9 @@ pub(crate) async fn with_vault<T>(
     vault_of: impl Fn(&mut T) -> Option<&mut Vault>,
 ) -> Result<T, Refusal> {
     let Some(conversation) = conversation else { return work(Vault::default()) };
-    let (store, sealing_key, caller) = (&shared.store, &agent.tenant.sealing_key, &agent.caller);
+    let (store, sealing_key) = (&shared.store, &agent.tenant.sealing_key);
     let id = vault_id(agent, conversation);
-    let (values_key, numbers_key) = (values_key(agent, conversation), format!("numbers/{}/{id}", caller.tenant));
+    let (values_key, numbers_key) = (store_key("vault", agent, id), store_key("numbers", agent, id));
     let _turn = shared.vault_locks.0[usize::from(id.0[0])].lock().await;
     for _ in 0..MAX_ATTEMPTS {
         let (values, numbers) = Box::pin(try_join(store.get(&values_key), store.get(&numbers_key))).await?;

@@ -60,6 +60,12 @@ impl Notes {
         }
     }
 
+    /// Makes room for so many findings.
+    pub fn reserve(&mut self, count: usize) {
+        self.rows.reserve(count.min(MAX_VALUES));
+        self.findings.reserve(count.min(MAX_VALUES));
+    }
+
     pub fn raise(&mut self, decision: Decision) {
         self.decision = self.decision.max(decision);
     }

@@ -13,18 +13,23 @@ pub struct Block<S: Simd> {
 }
 
 impl<S: Simd> Block<S> {
+    #[inline(always)]
+    pub fn whole(simd: S, bytes: &[u8; BLOCK]) -> Self {
+        Block { bytes: u8x64::load_array_ref(simd, bytes), early: 0 }
+    }
+
     /// The block at `at`, which lies in the text. Past its end there is nothing, or zeros.
     #[inline(always)]
     pub fn at(simd: S, text: &[u8], at: usize) -> Self {
         match (text[at..].first_chunk(), text.last_chunk()) {
-            (Some(whole), _) => Block { bytes: u8x64::load_array_ref(simd, whole), early: 0 },
+            (Some(whole), _) => Block::whole(simd, whole),
             (None, Some(last)) => {
                 Block { bytes: u8x64::load_array_ref(simd, last), early: (at + BLOCK - text.len()) as u32 }
             }
             (None, None) => {
                 let mut padded = [0; BLOCK];
                 padded[..text.len() - at].copy_from_slice(&text[at..]);
-                Block { bytes: u8x64::load_array(simd, padded), early: 0 }
+                Block::whole(simd, &padded)
             }
         }
     }

@@ -174,7 +174,14 @@ fn next_foldable(text: &str, from: usize) -> Option<(usize, char)> {
 #[inline(always)]
 fn next_foldable_with<S: Simd>(simd: S, text: &str, from: usize) -> Option<(usize, char)> {
     let bytes = text.as_bytes();
-    for base in (from..bytes.len()).step_by(BLOCK) {
+    let mut start = from;
+    for block in bytes[from..].as_chunks().0 {
+        if Block::whole(simd, block).bytes.simd_ge(0x80).any_true() {
+            break;
+        }
+        start += BLOCK;
+    }
+    for base in (start..bytes.len()).step_by(BLOCK) {
         let mut leads = rare_leads(Block::at(simd, bytes, base));
         while leads != 0 {
             let at = base + leads.trailing_zeros() as usize;

@@ -1,5 +1,7 @@
 //! Naming the place of a byte in a document.
 
+use smallvec::SmallVec;
+
 use super::{Json, Shape};
 
 const MAX_KEY_LEN: usize = 40;
@@ -8,12 +10,12 @@ const MAX_KEY_LEN: usize = 40;
 pub(crate) struct Paths<'a> {
     root: Json<'a>,
     /// For each level: the child that was entered (for an object, its key), and its position.
-    trail: Vec<(Json<'a>, usize)>,
+    trail: SmallVec<[(Json<'a>, usize); 6]>,
 }
 
 impl<'a> Paths<'a> {
     pub fn new(root: Json<'a>) -> Self {
-        Paths { root, trail: Vec::new() }
+        Paths { root, trail: SmallVec::new() }
     }
 
     /// A path such as `messages[2].content`. A key that could be a value in its own right is shown as `*`.

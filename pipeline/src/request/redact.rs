@@ -83,6 +83,7 @@ pub(crate) fn redact(
     }
 
     scope.choose_data_rules();
+    notes.reserve(marks.len());
     let tokenized = scope.data_rules.kinds_with(&[Action::Tokenize]);
     for mark in &marks {
         let slot = &slots[mark.what.slot];

@@ -232,8 +232,12 @@ fn find_with<S: Simd>(simd: S, bytes: &[u8], base: usize, wants: Wants, triggers
             row.0[0] <<= BLOCK.saturating_sub(base);
         }
     }
-    for block in 0..blocks.min(BATCH + 1) {
-        classes.set(1 + block, Block::at(simd, bytes, base + block * BLOCK));
+    let (whole, tail) = bytes[base..].as_chunks();
+    for (slot, block) in (1..BATCH + 2).zip(whole) {
+        classes.set(slot, Block::whole(simd, block));
+    }
+    if whole.len() <= BATCH && !tail.is_empty() {
+        classes.set(1 + whole.len(), Block::at(simd, bytes, bytes.len() - tail.len()));
     }
     triggers.has_escapes |= classes.escapes != 0;
     if wants.may_go_on {

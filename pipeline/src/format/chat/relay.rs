@@ -18,6 +18,7 @@ pub(super) struct ChatRelay {
     wishes: Wishes,
     /// The members that every chunk repeats.
     envelope: Draft,
+    has_id: bool,
     choices: Vec<Choice>,
     usage: Option<String>,
     /// The usage chunk, which has to come after the calls.
@@ -46,7 +47,14 @@ struct Call {
 
 impl ChatRelay {
     pub fn new(wishes: Wishes) -> ChatRelay {
-        ChatRelay { wishes, envelope: Draft::default(), choices: Vec::new(), usage: None, deferred: None }
+        ChatRelay {
+            wishes,
+            envelope: Draft::default(),
+            has_id: false,
+            choices: Vec::new(),
+            usage: None,
+            deferred: None,
+        }
     }
 
     fn adopt_envelope(&mut self, source: Json<'_>) {
@@ -56,6 +64,8 @@ impl ChatRelay {
                 self.envelope.set(key, value.raw());
             }
         }
+        // Azure's first chunk has an empty id.
+        self.has_id = self.envelope.get("id").is_some_and(|id| id != "\"\"");
     }
 
     fn chunk(&self, choices: String) -> Draft {
@@ -86,8 +96,7 @@ impl ChatRelay {
 
 impl Relay for ChatRelay {
     fn event(&mut self, _: &str, chunk: Json<'_>, pass: &mut ReplyPass, out: &mut SseWriter) -> Result<bool, Refusal> {
-        // Azure's first chunk has an empty id.
-        if self.envelope.get("id").is_none_or(|id| id == "\"\"") {
+        if !self.has_id {
             self.adopt_envelope(chunk);
         }
         let (mut edits, mut has_choices, mut is_news) = (Vec::new(), false, false);
