@@ -14,7 +14,7 @@ use crate::Shared;
 use crate::directory::Agent;
 use crate::link::Outage;
 use crate::store::{Store, StoreError};
-use crate::vaults::{unsealable, values_key};
+use crate::vaults::{CHAIN_PREFIX, unsealable, values_key};
 
 const LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Between two writes, for links to gather.
@@ -113,7 +113,7 @@ pub(crate) async fn follow(
     *body = Lineage::resume(format, body, &results)?;
     Ok(lineage.is_kept.then(|| Chain {
         is_new: conversation.is_none(),
-        conversation: conversation.clone().unwrap_or_else(|| format!("chain-{}", Id::generate())),
+        conversation: conversation.clone().unwrap_or_else(|| format!("{CHAIN_PREFIX}{}", Id::generate())),
     }))
 }
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cordon_pipeline::{Code, Refusal};
+use cordon_protocol::Id;
 use cordon_protocol::crypto::{CryptoError, Digest};
 use cordon_redaction::Vault;
 use futures_util::future::try_join;
@@ -17,6 +18,8 @@ use crate::store::{StoreError, Stored};
 const IDLE_LIFE: Duration = Duration::from_secs(24 * 3600);
 /// How long the spent numbers are remembered, so that an old placeholder never comes to mean another value.
 const NUMBERS_LIFE: Duration = Duration::from_secs(400 * 24 * 3600);
+/// Before an id, it names the conversation of a chain of stored responses.
+pub(crate) const CHAIN_PREFIX: &str = "chain-";
 const MAX_NAME_LEN: usize = 256;
 const MAX_ATTEMPTS: usize = 16;
 
@@ -52,7 +55,12 @@ pub(crate) fn conversation(headers: &HeaderMap) -> Result<Option<String>, Refusa
 }
 
 fn vault_id(agent: &Agent, conversation: &str) -> Digest {
-    agent.caller.mac.digest(&["vault", &agent.caller.agent, conversation].map(str::as_bytes))
+    let mut id = agent.caller.mac.digest(&["vault", &agent.caller.agent, conversation].map(str::as_bytes));
+    // Each stored response can start a chain. In the order of time, their vaults share the pages that SQLite writes.
+    if let Some(chain) = conversation.strip_prefix(CHAIN_PREFIX).and_then(|chain| chain.parse::<Id>().ok()) {
+        id.0[..6].copy_from_slice(&chain.as_bytes()[..6]);
+    }
+    id
 }
 
 pub(crate) fn values_key(agent: &Agent, conversation: &str) -> String {
@@ -76,7 +84,7 @@ pub(crate) async fn with_vault<T>(
     let (store, sealing_key) = (&shared.store, &agent.tenant.sealing_key);
     let id = vault_id(agent, conversation);
     let (values_key, numbers_key) = (store_key("vault", agent, id), store_key("numbers", agent, id));
-    let _turn = shared.vault_locks.0[usize::from(id.0[0])].lock().await;
+    let _turn = shared.vault_locks.0[usize::from(id.0[31])].lock().await;
     for _ in 0..MAX_ATTEMPTS {
         let (values, numbers) = Box::pin(try_join(store.get(&values_key), store.get(&numbers_key))).await?;
         let open = |key, stored: &Option<Stored>| -> Result<Option<Vault>, Refusal> {
