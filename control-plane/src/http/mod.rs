@@ -31,6 +31,7 @@ mod trials;
 mod usage;
 mod webhooks;
 
+use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderValue, Method, StatusCode, header};
 use axum::response::IntoResponse;
@@ -48,6 +49,11 @@ type Routes = OpenApiRouter<ControlPlane>;
 type Plane = State<ControlPlane>;
 type Answer<T> = Result<Json<T>, Error>;
 type Created<T> = Result<(StatusCode, Json<T>), Error>;
+
+/// Spelt once, since the router clones a handler for each layer and each request.
+fn document(json: &serde_json::Value) -> impl IntoResponse + Clone + Send + Sync + use<> {
+    ([(header::CONTENT_TYPE, "application/json")], Bytes::from(json.to_string()))
+}
 
 pub(crate) fn router(plane: ControlPlane) -> Router {
     let resources = [
@@ -80,8 +86,8 @@ pub(crate) fn router(plane: ControlPlane) -> Router {
     let spec = openapi::complete(spec);
     let panicked = |_| Error::Internal("a handler panicked".into()).into_response();
     api.route("/api/v1/docs", get(docs::page(&spec)))
-        .route("/api/v1/openapi.json", get(Json(spec)))
-        .route("/api/v1/policy.schema.json", get(Json(cordon_policy::json_schema())))
+        .route("/api/v1/openapi.json", get(document(&spec)))
+        .route("/api/v1/policy.schema.json", get(document(&cordon_policy::json_schema())))
         .layer(DefaultBodyLimit::max(Document::MAX_BYTES))
         .merge(link::routes())
         .merge(link_approvals::routes())
