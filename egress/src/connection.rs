@@ -22,6 +22,7 @@ pub(crate) struct Connection {
     sender: http1::SendRequest<Full<Bytes>>,
     /// `None` once the connection has ended.
     driver: Option<http1::Connection<Stream, Full<Bytes>>>,
+    /// The last poll for a frame found none, so the next one comes when there is something to read.
     was_waiting: bool,
 }
 

@@ -2,6 +2,7 @@
 //! refusal is still an HTTP error.
 
 use std::convert::Infallible;
+use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
@@ -93,15 +94,23 @@ impl Call {
         false
     }
 
+    /// Flushes, and goes on only once the listener asks for more. It stops asking while the agent reads nothing, and
+    /// the call must not be holding a lock that other calls need then.
+    async fn pass_on(&mut self) -> bool {
+        let has_sent = self.flush().await;
+        let mut is_due = !has_sent;
+        poll_fn(|_| if std::mem::replace(&mut is_due, true) { Poll::Ready(has_sent) } else { Poll::Pending }).await
+    }
+
     async fn keep_alive(&mut self) {
         self.outlet.iter_mut().for_each(|outlet| outlet.stream.keep_alive());
-        self.flush().await;
+        self.pass_on().await;
     }
 
     pub(super) async fn keeping_alive<T>(&mut self, wait: impl Future<Output = T>) -> T {
         let mut wait = std::pin::pin!(wait);
         loop {
-            self.flush().await;
+            self.pass_on().await;
             match tokio::time::timeout(KEEP_ALIVE, &mut wait).await {
                 Ok(done) => return done,
                 Err(_) => self.keep_alive().await,
@@ -131,7 +140,7 @@ impl Call {
                     outlet.stream.feed(frame.data_ref().map_or(&[], |data| data), &mut self.pass)?;
                     self.bind_ids().await?;
                     silence = Duration::ZERO;
-                    has_sent |= self.flush().await;
+                    has_sent |= self.pass_on().await;
                 }
             }
         }

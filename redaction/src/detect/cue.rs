@@ -36,9 +36,8 @@ impl<'a> Lead<'a> {
     #[inline(never)]
     fn read(text: &Text<'a>, at: usize) -> Lead<'a> {
         let window = lead_in(text, at);
-        let onwards = &text.bytes()
-            [window.as_bytes().first().and_then(|first| text.bytes().element_offset(first)).unwrap_or(0)..];
-        let lead = Lead { at, window, sketch: Sketch::of(onwards, window.len()) };
+        let start = window.as_bytes().first().and_then(|first| text.bytes().element_offset(first)).unwrap_or(0);
+        let lead = Lead { at, window, sketch: Sketch::of(&text.bytes()[start..], window.len()) };
         text.lead.set(Some(lead));
         lead
     }
@@ -55,7 +54,7 @@ pub(super) struct Cue {
     pub words: Words,
     /// Found anywhere: for scripts without spaces, and words with letters beyond ASCII.
     pub fragments: &'static [&'static str],
-    /// How many words before the value count.
+    /// How many words before the value count, up to [`SKETCHED`].
     pub reach: usize,
 }
 
