@@ -135,7 +135,7 @@ impl Service<Request> for Front {
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        match Route::at(request.uri().path()).filter(|_| request.method() == Method::POST) {
+        match (request.method() == Method::POST).then(|| Route::at(request.uri().path())).flatten() {
             Some(route) => Box::pin(model::serve(self.shared.clone(), route, request).map(Ok)),
             None => Box::pin(self.others.call(request)),
         }

@@ -3,6 +3,7 @@
 mod draft;
 mod parse;
 mod path;
+mod sorted;
 mod string;
 #[cfg(test)]
 mod tests;
